@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -239,4 +240,24 @@ func (a admin) checkImageUnused(name string) error {
 			"image %s is in use by %s", name, strings.Join(profiles, ", "))
 	}
 	return nil
+}
+
+// imageInUse lists the profiles whose configuration names an image.
+func (a admin) imageInUse(name string) (profiles []string) {
+	a.mu.Lock()
+	names := slices.Sorted(maps.Keys(a.profiles))
+	a.mu.Unlock()
+	b, host := a.currentBase(), a.host
+	host.Furniture = config.Furniture{} // the caller may hold the store's lock
+	for _, profile := range names {
+		var report config.Report
+		data, err := a.read(profile, msg.Config)
+		named := config.Compile(host, &report, b.root, config.Parse(config.Profile, "", data, &report), b.managed).Terminal.Images()
+		// One that runs on while its file is broken may have any image.
+		unknown := (err != nil || report.Errors != nil) && !a.proc.PeerOf(profile, "worker").Gone()
+		if unknown || slices.Contains(named, name) || a.runsSIF(profile, name) {
+			profiles = append(profiles, profile)
+		}
+	}
+	return profiles
 }
