@@ -195,7 +195,10 @@ func (a admin) removePlugin(m msg.RemovePlugin) (msg.OK, error) {
 	return msg.OK{}, a.withPlugins(m.Profile, func(p *profile, ledger config.PluginLedger) error {
 		gone := ledger.Find(m.Name)
 		if gone == nil {
-			return noPlugin(p.name, m.Name)
+			if err := p.findUnlisted(m.Name); err != nil {
+				return err
+			}
+			gone = &config.Plugin{Manifest: config.Manifest{Name: m.Name}}
 		}
 		if err := a.decide(p.name, msg.Event{Kind: "plugin", Reason: "remove", Key: gone.Name, Value: gone.Digest, Path: gone.Source}, nil); err != nil {
 			return err
@@ -206,6 +209,19 @@ func (a admin) removePlugin(m msg.RemovePlugin) (msg.OK, error) {
 		}
 		return p.removeDir(path.Join("plugins", m.Name))
 	})
+}
+
+// findUnlisted returns nil if a plugin that the ledger lacks has files, as after a restore or a crash.
+func (p *profile) findUnlisted(name string) error {
+	if msg.CheckName(name) != nil {
+		return noPlugin(p.name, name)
+	}
+	// To put nothing in a place changes nothing only if nothing is there.
+	outcome, err := askTree(p, msg.Place{DryRun: true, Files: []msg.Placed{{Path: path.Join("plugins", name)}}})
+	if outcome == msg.Unchanged {
+		return noPlugin(p.name, name)
+	}
+	return err
 }
 
 // pluginProvides reports whether a profile has a bot on a platform that hermesd does not know.
