@@ -171,7 +171,8 @@ func (p *profile) enlist(pol *policy) (run bool, err error) {
 		wg.Go(func() { _ = p.c.reviewAccess(name) }) // it has forgotten its answers even if it is slow to say so
 	}
 	wg.Wait()
-	return p.c.gateway.open.Load() && runnableBots(chats) != nil, nil
+	// One that is held for a copy of its files is started when it is released.
+	return p.c.gateway.open.Load() && p.absent == nil && runnableBots(chats) != nil, nil
 }
 
 func (c *control) reviewAccess(profile string) error {

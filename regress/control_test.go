@@ -1,0 +1,72 @@
+package regress
+
+import (
+	"io"
+	"os"
+	"testing"
+
+	"hermesd/privsep/msg"
+	"hermesd/regress/platforms"
+)
+
+func TestMountIsGivenOnce(t *testing.T) {
+	d, srv := startWithMounts(t)
+	p := d.profile("coder", "terminal.mounts", "["+srv+"/repo:/mnt]")
+	recorded := func(want int) {
+		t.Helper()
+		if got := p.audit("mount"); len(got) != want {
+			t.Fatalf("want %d records: %+v", want, got)
+		}
+	}
+	p.sh("cat /mnt/README").prints("from the host")
+	p.set("approvals.timeout", "9", "egress.allow", "[git.example.com:22]").ctl("reload").ok()
+	recorded(1)
+
+	// The same path is another mount once it leads to another directory.
+	check(t, os.Rename(srv+"/repo", srv+"/old"))
+	writeFile(t, srv+"/repo/README", "replaced\n")
+	p.ctl("reload").ok()
+	p.sh("cat /mnt/README").prints("replaced")
+	recorded(2)
+
+	p.ctl("profile", "stop").ok()
+	p.sh("cat /mnt/README").prints("replaced")
+	recorded(3)
+}
+
+func TestPluginOfRestoredProfileCanBeRemoved(t *testing.T) {
+	d := startDaemon(t)
+	p, restored := d.profile("coder"), profile{d, "restored"}
+	p.ctl("plugins", "install", examplePlugin()).ok()
+	p.pipe(p.ctl("profile", "export").ok().stdout, "profile", "restore", "-", restored.name).ok()
+	readFile(t, restored.path("plugins/example/server.py"))
+	for _, name := range []string{"other", "../skills", "example/server.py"} {
+		restored.ctl("plugins", "remove", name).fails().says("has no plugin")
+	}
+	restored.ctl("plugins", "remove", "example").ok()
+	if _, err := os.Stat(restored.path("plugins/example")); err == nil || !restored.pluginRecorded("remove") {
+		t.Error("its files are still there, or their removal is not on record")
+	}
+	restored.ctl("plugins", "remove", "example").fails().says("has no plugin")
+}
+
+func TestProfileWithBotRestsThroughExport(t *testing.T) {
+	d := startDaemon(t)
+	p := d.profile("coder")
+	bot := p.ownBot(platforms.Telegram())
+	p.sh("head -c 2000000 /dev/urandom >big").ok()
+	export := p.command("profile", "export")
+	out, err := export.StdoutPipe()
+	check(t, err)
+	check(t, export.Start())
+	_, err = io.ReadFull(out, make([]byte, 512))
+	check(t, err)
+	d.ctl("reload").ok()
+	if state := p.state().State; state != msg.Stopped {
+		t.Errorf("the profile is %s while its files are read", state)
+	}
+	_, err = io.Copy(io.Discard, out)
+	check(t, err)
+	check(t, export.Wait())
+	bot.awaitState(msg.BotConnected)
+}
