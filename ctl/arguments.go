@@ -24,6 +24,11 @@ func (a arguments) values(name string) (values []string) {
 
 func (a arguments) has(name string) bool { return a.values(name) != nil }
 
+// words returns the values of an option that may be repeated, or be a list with commas.
+func (a arguments) words(name string) []string {
+	return strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(a.values(name), " "), ",", " ")))
+}
+
 // value returns the last value of an option, or "".
 func (a arguments) value(name string) string {
 	values := append([]string{""}, a.values(name)...)

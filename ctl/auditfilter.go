@@ -17,12 +17,9 @@ type auditFilter struct {
 }
 
 func parseFilter(args arguments, now time.Time) (f auditFilter, err error) {
-	words := func(option string) []string {
-		return strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(args.values(option), " "), ",", " ")))
-	}
-	f.kinds, f.verdicts = words("--kind"), words("--verdict")
+	f.kinds, f.verdicts = args.words("--kind"), args.words("--verdict")
 	for _, option := range []string{"--kind", "--verdict"} {
-		if args.has(option) && len(words(option)) == 0 {
+		if args.has(option) && len(args.words(option)) == 0 {
 			return f, fmt.Errorf("%s needs a value", option)
 		}
 	}

@@ -24,7 +24,7 @@ func auditDeps(c *ctl, args arguments) (err error) {
 	if !slices.Contains(msg.Severities, m.FailOn) {
 		return fmt.Errorf("--fail-on takes one of %s", strings.Join(msg.Severities, ", "))
 	}
-	m.Skip = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(args.values("--skip"), " "), ",", " ")))
+	m.Skip = args.words("--skip")
 	if slices.ContainsFunc(m.Skip, func(source string) bool { return !slices.Contains(msg.PackageSources, source) }) {
 		return fmt.Errorf("--skip takes some of %s", strings.Join(msg.PackageSources, ", "))
 	}

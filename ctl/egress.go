@@ -3,11 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"hermesd/privsep/msg"
 )
@@ -59,91 +55,4 @@ func why(c *ctl, args arguments) error {
 		}
 	})
 	return cmp.Or(err, error(verdictStatus[e.Verdict.Verdict]))
-}
-
-func approvals(c *ctl, _ arguments) error {
-	list, err := askEither(c, msg.ListApprovals{Profile: c.profile})
-	if err != nil {
-		return err
-	}
-	return show(c, list, func(t *table) {
-		t.row("ID", "WAITING", "FROM", "REASON", "HOST OR COMMAND")
-		for _, q := range list {
-			waiting := time.Since(q.Since).Round(time.Second).String()
-			if q.Host == "" {
-				t.row(q.ID, waiting, asker(q), q.Reason, commandIn(q))
-			} else {
-				t.row(q.ID, waiting, "connections: "+strconv.Itoa(q.Waiting), "unlisted host", msg.Pattern{Host: q.Host, Port: q.Port}.String())
-			}
-		}
-	})
-}
-
-func (c *ctl) answer(id, choice string) error {
-	_, err := askEither(c, msg.Answer{Profile: c.profile, ID: id, Choice: choice})
-	return err
-}
-
-// monitor prints records as they are written. It reads the logs, so it shows nothing that
-// is not on the record, and cannot slow a sandbox.
-func monitor(c *ctl, args arguments) error {
-	began, logs := time.Now(), map[string]*auditLog{}
-	for tick := 0; ; tick++ {
-		if tick%10 == 0 {
-			if err := c.openLogs(logs, args.has("-a"), began); err != nil {
-				return err
-			}
-		}
-		for name, log := range logs {
-			err := log.each(func(line []byte, e msg.Entry) {
-				if e.Time.Before(began) {
-					return
-				}
-				if args.has("-a") && !c.json {
-					fmt.Print(name, " ")
-				}
-				c.printEntry(os.Stdout, line, e)
-			})
-			if err != nil && args.has("-a") && !c.control.Gone() {
-				complain(msg.Error{Text: name + ": " + err.Error()})
-				delete(logs, name) // as when it is deleted
-			} else if err != nil {
-				return err
-			}
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-}
-
-// openLogs adds to logs the profile's, or every profile's, and drops those that are deleted.
-func (c *ctl) openLogs(logs map[string]*auditLog, all bool, since time.Time) error {
-	daemon, err := ask(c, msg.Status{})
-	if err != nil {
-		return err
-	}
-	names := []string{c.profile}
-	if all {
-		names = nil
-		for _, p := range daemon.Profiles {
-			names = append(names, p.Name)
-		}
-	}
-	for name := range logs {
-		if !slices.Contains(names, name) {
-			delete(logs, name)
-		}
-	}
-	for _, name := range names {
-		if logs[name] != nil {
-			continue
-		}
-		log, err := c.openLog(name)
-		if err != nil && !all {
-			return err
-		} else if err == nil {
-			log.next.Since = since // which spares reading the rotated parts
-			logs[name] = log
-		}
-	}
-	return nil
 }

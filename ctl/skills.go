@@ -67,8 +67,7 @@ func findingRows(t *table, findings []msg.SkillFinding) {
 }
 
 func skillsInstall(c *ctl, args arguments) (err error) {
-	m := msg.InstallSkill{Profile: c.profile, Name: args.value("--name"), Force: args.has("--force")}
-	m.Dismiss = strings.Fields(strings.ReplaceAll(strings.Join(args.values("--dismiss"), " "), ",", " "))
+	m := msg.InstallSkill{Profile: c.profile, Name: args.value("--name"), Force: args.has("--force"), Dismiss: args.words("--dismiss")}
 	if m.Origin, err = originOf(args, msg.MaxSkill); err != nil {
 		return err
 	}

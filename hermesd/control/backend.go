@@ -32,13 +32,10 @@ type profileBackend struct {
 // joinBackend completes a policy with its backend.
 func (c *control) joinBackend(b base, name string, pol *policy, report *config.Report) {
 	env := config.BackendEnv{
-		ChatEnv: config.ChatEnv{File: c.path(name, msg.Env), Own: pol.env.Values()},
+		ChatEnv: config.ChatEnv{File: c.path(name, msg.Env), Own: pol.env.Values(), Root: b.env},
 		ReadFile: func(path string) ([]byte, error) {
 			return privsep.Call(c.proc.Parent, msg.ReadCredentialFile{Profile: name, Path: path})
 		},
-	}
-	if pol.Secrets.Shares != nil || pol.Backend.Backend != "" {
-		env.Root = c.parseEnv("", b.files.env, &config.Report{}).Values()
 	}
 	pol.JoinBackend(env, report)
 }

@@ -150,26 +150,6 @@ func (c *control) reporting(worker *privsep.Chan, platform string) *profile {
 	return p
 }
 
-// claimBot compares the tokens that no file has, since a source fetches them. The first to log
-// in keeps the bot. Nobody can claim another's without its token.
-func (c *control) claimBot(worker *privsep.Chan, m msg.ClaimBot) (msg.OK, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.reporting(worker, m.Platform)
-	if p == nil || m.Account == "" {
-		return msg.OK{}, errGatewayClosed
-	}
-	delete(p.bots.accounts, m.Platform)
-	for _, other := range c.profiles {
-		if other.bots.accounts[m.Platform] == m.Account && other.hasBot(m.Platform) && !other.bots.reporter.Gone() {
-			platform, _ := msg.PlatformNamed(m.Platform)
-			return msg.OK{}, rivalry{p.name, other.name, m.Platform, platform.Account}
-		}
-	}
-	p.bots.accounts[m.Platform] = fmt.Sprintf("%.64s", m.Account)
-	return msg.OK{}, nil
-}
-
 func (c *control) reportBot(worker *privsep.Chan, m msg.ReportBot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -3,12 +3,14 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"hermesd/hermesd/control/config"
+	"hermesd/privsep/dotenv"
 	"hermesd/privsep/msg"
 )
 
@@ -82,8 +84,8 @@ func (a admin) change(name string, e msg.Event, edit func(b base, f *files) erro
 	return pol, changed, nil
 }
 
-// editKey returns the file that edit makes of f, unless the managed file holds the key.
-func editKey(b base, f *files, key string, edit func([]byte) ([]byte, error)) error {
+// editKey replaces f.config with what edit makes of it, unless the managed file holds the key.
+func (f *files) editKey(b base, key string, edit func([]byte) ([]byte, error)) error {
 	if held, ok := b.managed.Holds(key); ok {
 		return fmt.Errorf("%s is managed: it is set in %s, and can be changed only there", held, b.managed.File)
 	}
@@ -94,11 +96,29 @@ func editKey(b base, f *files, key string, edit func([]byte) ([]byte, error)) er
 	return err
 }
 
+func (f *files) set(b base, key, value string) error {
+	return f.editKey(b, key, func(data []byte) ([]byte, error) { return config.Set(data, key, value) })
+}
+
+func (f *files) setList(b base, key string, list []string) error {
+	text, _ := json.Marshal(list) // strings always encode
+	return f.set(b, key, string(text))
+}
+
+func (f *files) editEnv(edit func(*dotenv.File) error) error {
+	env, err := dotenv.Parse(f.env)
+	if err == nil {
+		err = edit(env)
+	}
+	if err == nil {
+		f.env, err = env.Bytes()
+	}
+	return err
+}
+
 func (a admin) setKey(m msg.SetKey) (msg.Changed, error) {
 	e := msg.Event{Kind: "config", Reason: "set", Key: m.Key, Value: config.ForLog(m.Key, m.Value)}
-	pol, changed, err := a.change(m.Profile, e, func(b base, f *files) error {
-		return editKey(b, f, m.Key, func(data []byte) ([]byte, error) { return config.Set(data, m.Key, m.Value) })
-	})
+	pol, changed, err := a.change(m.Profile, e, func(b base, f *files) error { return f.set(b, m.Key, m.Value) })
 	if pol != nil && strings.HasSuffix(m.Key, "profile_routes") {
 		changed.Warnings = append(changed.Warnings, a.deadRoutes(m.Profile, pol)...)
 	}
@@ -110,7 +130,7 @@ func (a admin) setKey(m msg.SetKey) (msg.Changed, error) {
 
 func (a admin) unsetKey(m msg.UnsetKey) (msg.Changed, error) {
 	_, changed, err := a.change(m.Profile, msg.Event{Kind: "config", Reason: "unset", Key: m.Key}, func(b base, f *files) error {
-		return editKey(b, f, m.Key, func(data []byte) ([]byte, error) {
+		return f.editKey(b, m.Key, func(data []byte) ([]byte, error) {
 			edited, err := config.Unset(data, m.Key)
 			if errors.Is(err, config.ErrNotSet) && (config.Ours(m.Key) || config.GatewayKey(m.Key)) {
 				return data, nil // it is as asked already

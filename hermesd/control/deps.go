@@ -39,26 +39,6 @@ func (p *profile) depsPolicy(pol *policy) msg.DepsPolicy {
 	return msg.DepsPolicy{Acked: acked, Servers: pol.ServerPackages(), Plugins: pluginDepsJobs(pol) != nil}
 }
 
-// borrowWorker returns a profile's worker. If it had to be started, done stops it unless it
-// has found other work, so that a look at every profile does not leave them all running.
-func (c *control) borrowWorker(name string) (worker *privsep.Chan, done func(), err error) {
-	p, err := c.lock(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer p.Unlock()
-	stopped := p.peer("worker").Gone()
-	if err := p.run(); err != nil {
-		return nil, nil, err
-	}
-	worker = p.worker
-	return worker, func() {
-		if stopped {
-			c.idle(worker, msg.Idle{})
-		}
-	}, nil
-}
-
 func (a admin) checkAdvisories(m msg.CheckAdvisories) (msg.Compromises, error) {
 	worker, done, err := a.borrowWorker(m.Profile)
 	if err != nil {
@@ -81,8 +61,7 @@ func (a admin) ackAdvisory(m msg.AckAdvisory) (msg.Changed, error) {
 		if slices.Contains(acked, id) {
 			return nil
 		}
-		list, _ := json.Marshal(append(acked, id)) // of strings
-		return editKey(b, f, config.AckedKey, func(data []byte) ([]byte, error) { return config.Set(data, config.AckedKey, string(list)) })
+		return f.setList(b, config.AckedKey, append(acked, id))
 	})
 	return changed, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"log"
@@ -102,28 +101,4 @@ func (c *control) sweep() error {
 		}
 	}()
 	return err
-}
-
-// startTree starts the tree chore, which lives until the channel is closed. Of the files that
-// root keeps, it may read those named, and make new ones if the profile is a draft.
-func (c *control) startTree(profile string, readable ...string) (*privsep.Chan, error) {
-	f, err := privsep.Call(c.proc.Parent, msg.StartChore{Role: "tree", Profile: profile})
-	if err != nil {
-		return nil, err
-	}
-	tree := privsep.NewChan(f.File, "tree", profile)
-	go func() {
-		_ = tree.Serve(privsep.Table{privsep.On(func(m msg.OpenKept) (msg.File, error) {
-			if m.Profile = profile; !m.Create && !slices.Contains(readable, m.Name) {
-				return msg.File{}, fmt.Errorf("%q was not asked for", m.Name)
-			}
-			return privsep.Call(c.proc.Parent, m)
-		})})
-	}()
-	return tree, nil
-}
-
-// await is a call that takes as long as a tree is large.
-func await[R any](c *privsep.Chan, req msg.Request[R]) (R, error) {
-	return privsep.CallContext(context.Background(), c, req)
 }

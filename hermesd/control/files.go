@@ -16,8 +16,9 @@ import (
 // A base is the layers that every profile shares.
 type base struct {
 	root, managed *config.Layer
-	files         files          // the root's
-	config        *config.Config // of a profile that sets nothing
+	files         files             // the root's
+	env           map[string]string // the values in the root's .env; never changed in place
+	config        *config.Config    // of a profile that sets nothing
 }
 
 // files are the bytes of the two files that a profile has, and the root too.
@@ -115,7 +116,7 @@ func (c *control) readBase(report *config.Report) base {
 func (c *control) compileBase(root files, managed *config.Layer, report *config.Report) base {
 	b := base{managed: managed, files: root, root: config.Parse(config.Root, c.path("", msg.Config), root.config, report)}
 	b.config = config.Compile(c.host, report, b.root, b.managed)
-	c.parseEnv("", root.env, report)
+	b.env = c.parseEnv("", root.env, report).Values()
 	return b
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -46,7 +45,7 @@ func askStore[R any](c *control, req msg.Request[R]) (reply R, err error) {
 		return reply, err
 	}
 	defer chore.Close()
-	return privsep.CallContext(chore.Context(), chore, req)
+	return await(chore, req)
 }
 
 func (c *control) listImages(m msg.ListImages) ([]msg.Image, error) {
@@ -101,6 +100,22 @@ func (a admin) importImage(client *privsep.Chan, m msg.ImportImage) (msg.Image, 
 	} else if err := a.decide("", e, nil); err != nil {
 		return msg.Image{}, err
 	}
+	e.Reason = "import"
+	image, err := a.storeImage(e, func(store *privsep.Chan, stage string) (msg.Image, error) {
+		image, err := a.unpackImage(client.Context(), store, stage, m)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", m.Source, err)
+		}
+		return image, err
+	})
+	if err == nil {
+		a.retryUsers(m.Name)
+	}
+	return image, err
+}
+
+// storeImage has unpack fill a stage of the store, and calls the result e.Key. It clears what a failure leaves.
+func (a admin) storeImage(e msg.Event, unpack func(store *privsep.Chan, stage string) (msg.Image, error)) (msg.Image, error) {
 	store, err := a.imageChore("image")
 	if err != nil {
 		return msg.Image{}, err
@@ -108,21 +123,13 @@ func (a admin) importImage(client *privsep.Chan, m msg.ImportImage) (msg.Image, 
 	stage := rand.Text()
 	defer a.sweepImages(stage)
 	defer store.Close()
-
-	e.Reason = "import"
-	image, err := a.unpackImage(client.Context(), store, stage, m)
+	image, err := unpack(store, stage)
 	if err != nil {
-		return msg.Image{}, a.decide("", e, fmt.Errorf("%s: %w", m.Source, err))
+		return msg.Image{}, a.decide("", e, err)
 	}
-	image.Name, image.Imported = m.Name, time.Now().UTC().Truncate(time.Second)
+	image.Name, image.Imported = e.Key, time.Now().UTC().Truncate(time.Second)
 	e.Path, e.Value = image.Source, image.ID
-	err = a.changeImage(e, &image, func() ([]msg.Image, error) {
-		return privsep.CallContext(store.Context(), store, msg.NameImage{Image: image})
-	})
-	if err == nil {
-		a.retryUsers(m.Name)
-	}
-	return image, err
+	return image, a.changeImage(e, &image, func() ([]msg.Image, error) { return await(store, msg.NameImage{Image: image}) })
 }
 
 // retryUsers compiles again the stopped profiles that may have failed for want of an image.
@@ -244,12 +251,9 @@ func (a admin) checkImageUnused(name string) error {
 
 // imageInUse lists the profiles whose configuration names an image.
 func (a admin) imageInUse(name string) (profiles []string) {
-	a.mu.Lock()
-	names := slices.Sorted(maps.Keys(a.profiles))
-	a.mu.Unlock()
 	b, host := a.currentBase(), a.host
 	host.Furniture = config.Furniture{} // the caller may hold the store's lock
-	for _, profile := range names {
+	for _, profile := range a.names() {
 		var report config.Report
 		data, err := a.read(profile, msg.Config)
 		named := config.Compile(host, &report, b.root, config.Parse(config.Profile, "", data, &report), b.managed).Terminal.Images()

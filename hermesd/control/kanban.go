@@ -55,27 +55,6 @@ func (c *control) leaveBoards(name string) error {
 	return nil
 }
 
-var errProfileBusy = errors.New("it is being copied, or control is starting")
-
-// rouse starts a profile for work that no client waits for, and returns its worker.
-func (c *control) rouse(name string) (*privsep.Chan, error) {
-	c.reloading.Lock() // a control that is starting knows the profiles once it lets go of this
-	begun := c.currentBase().config != nil
-	c.reloading.Unlock()
-	if !begun {
-		return nil, errProfileBusy
-	}
-	p, err := c.lock(name)
-	if err != nil && c.tracked(name) != nil {
-		return nil, errProfileBusy
-	} else if err != nil {
-		return nil, err
-	}
-	defer p.Unlock()
-	err = p.run()
-	return p.worker, err
-}
-
 func (c *control) wakeAssignee(m msg.WakeAssignee) (*msg.KanbanTerms, error) {
 	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) {
 		return nil, nil

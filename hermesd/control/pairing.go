@@ -170,7 +170,7 @@ func (a admin) revokePairing(m msg.RevokePairing) (changed msg.Changed, err erro
 // unlistUser takes a user out of the platform's list, to which Hermes Agent adds whom it
 // pairs. The list never becomes empty, since the bot's owner's would then apply.
 func unlistUser(f *files, platform, user string) (listed bool, err error) {
-	err = editEnv(f, func(env *dotenv.File) error {
+	err = f.editEnv(func(env *dotenv.File) error {
 		name := config.ChatPrefix(platform) + "_ALLOWED_USERS"
 		ids := config.ChatIDs(platform, env.Values()[name])
 		if listed = slices.Contains(ids, user); !listed {

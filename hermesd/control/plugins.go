@@ -223,9 +223,3 @@ func (p *profile) findUnlisted(name string) error {
 	}
 	return err
 }
-
-// pluginProvides reports whether a profile has a bot on a platform that hermesd does not know.
-func (c *control) pluginProvides(profile, platform string) bool {
-	_, ok := cmp.Or(c.chatsInForce(profile), &config.Chats{}).Bot(platform)
-	return ok
-}

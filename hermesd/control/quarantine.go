@@ -4,10 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
-	"log"
-	"os"
-	"slices"
 
 	"hermesd/hermesd/control/config"
 	"hermesd/hermesd/control/repository"
@@ -59,89 +55,4 @@ func (c *control) fetchRepository(profile string, place repository.Place, limit 
 		Argv: []string{quarantineProgram, "git", fmt.Sprint(limit), place.URL(), place.Ref, place.Path},
 	}}
 	return c.pipeFetch(profile, job, nil, limit)
-}
-
-// pipeFetch is pipeJob for a job that is declared only for as long as it runs.
-func (c *control) pipeFetch(profile string, job config.Job, in *os.File, limit int64) ([]byte, error) {
-	job.Name = "fetch-" + draftName()[1:9]
-	p, err := c.lock(profile)
-	if err != nil {
-		return nil, err
-	}
-	p.fetches = append(p.fetches, job)
-	err = p.refresh(&config.Report{}, true)
-	p.Unlock()
-	defer func() {
-		p.Lock()
-		defer p.Unlock()
-		p.fetches = slices.DeleteFunc(p.fetches, func(j config.Job) bool { return j.Name == job.Name })
-		if p.absent == nil {
-			if err := p.refresh(&config.Report{}, false); err != nil {
-				log.Printf("%s: %v", p.name, err)
-			}
-		}
-	}()
-	if err != nil {
-		return nil, err
-	}
-	return c.pipeJob(profile, msg.StartJob{Name: job.Name}, in, limit)
-}
-
-// pipeJob has the profile's worker run a job on what in holds, and returns what it printed:
-// at most a bundle of limit bytes. It closes in, which may be nil.
-func (c *control) pipeJob(profile string, job msg.StartJob, in *os.File, limit int64) ([]byte, error) {
-	defer in.Close()
-	p, err := c.lock(profile)
-	if err != nil {
-		return nil, err
-	}
-	err = p.run()
-	worker := p.worker
-	p.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	printed := make(chan []byte, 1)
-	go func() {
-		defer r.Close() // which ends a job that prints more
-		out, _ := io.ReadAll(io.LimitReader(r, limit+int64(bundle.Overhead)))
-		printed <- out
-	}()
-	if _, err := await(worker, msg.PipeJob{Job: job, In: in, Out: w}); err != nil {
-		return nil, err
-	}
-	return <-printed, nil
-}
-
-// askTree makes one request of a profile's tree. The caller has the profile locked, so that
-// it is neither exported nor deleted meanwhile.
-func askTree[R any](p *profile, req msg.Request[R]) (reply R, err error) {
-	tree, err := p.c.startTree(p.name)
-	if err != nil {
-		return reply, err
-	}
-	defer tree.Close()
-	return await(tree, req)
-}
-
-// replaceDir makes a directory such as plugins/demo hold exactly files, in one step. The
-// caller has the profile locked. A sandbox that has that very directory mounted must be restarted.
-func (p *profile) replaceDir(dir string, files bundle.Bundle) error {
-	sealed, err := privsep.Seal(files.Encode())
-	if err == nil {
-		defer sealed.Close()
-		_, err = askTree(p, msg.ReplaceDir{Path: dir, Bundle: sealed, Digest: files.Digest()})
-	}
-	return err
-}
-
-// removeDir is the reverse of replaceDir.
-func (p *profile) removeDir(dir string) error {
-	_, err := askTree(p, msg.RemoveDir{Path: dir})
-	return err
 }

@@ -47,7 +47,7 @@ func (p *profile) configureSecrets(pol *policy) (needs secretNeeds, err error) {
 // grants fetches what a profile is given from outside its own .env. Of the root's other
 // values it returns only the names, so that a refusal can say what is missing.
 func (c *control) grants(profile string, pol *policy, own map[string]string) (granted, withheld []msg.Grant) {
-	root := c.parseEnv("", c.currentBase().files.env, &config.Report{}).Values()
+	root := maps.Clone(c.currentBase().env)
 	for _, share := range pol.Secrets.Shares {
 		g := msg.Grant{Name: share.Name}
 		if share.Systemd != "" {
@@ -86,17 +86,6 @@ func secretValue(data []byte) (string, error) {
 	return value, err
 }
 
-func editEnv(f *files, edit func(*dotenv.File) error) error {
-	env, err := dotenv.Parse(f.env)
-	if err == nil {
-		err = edit(env)
-	}
-	if err == nil {
-		f.env, err = env.Bytes()
-	}
-	return err
-}
-
 func (a admin) setSecret(m msg.SetSecret) (msg.Changed, error) {
 	if err := dotenv.CheckName(m.Name); err != nil {
 		return msg.Changed{}, err
@@ -111,11 +100,11 @@ func (a admin) setSecret(m msg.SetSecret) (msg.Changed, error) {
 		if valueErr != nil {
 			return fmt.Errorf("%w; secret set reads it from standard input", valueErr)
 		}
-		err := editEnv(f, func(env *dotenv.File) error { return env.Set(m.Name, value) })
+		err := f.editEnv(func(env *dotenv.File) error { return env.Set(m.Name, value) })
 		if err != nil || m.Hosts == nil {
 			return err
 		}
-		return editKey(b, f, e.Key, func(data []byte) ([]byte, error) { return config.Set(data, e.Key, e.Value) })
+		return f.set(b, e.Key, e.Value)
 	})
 	if err != nil {
 		return changed, err
@@ -176,7 +165,7 @@ func (a admin) loadSecrets(m msg.LoadSecrets) (msg.Changed, error) {
 	}
 	warnings := envWarnings(m.Name, loaded)
 	_, changed, err := a.change(m.Profile, msg.Event{Kind: "secret", Reason: "load", Credentials: names}, func(_ base, f *files) error {
-		return editEnv(f, func(env *dotenv.File) error {
+		return f.editEnv(func(env *dotenv.File) error {
 			stored := env.Values()
 			for _, name := range names {
 				if values[name] == "" && stored[name] != "" { // a template's blank must not erase the only copy
@@ -202,7 +191,7 @@ func (a admin) deleteSecret(m msg.DeleteSecret) (msg.Changed, error) {
 		if unsetErr == nil {
 			f.config = unbound
 		}
-		return editEnv(f, func(env *dotenv.File) error {
+		return f.editEnv(func(env *dotenv.File) error {
 			if !env.Delete(m.Name) && unsetErr != nil {
 				return fmt.Errorf("no secret named %s", m.Name)
 			}
@@ -233,7 +222,11 @@ func (a admin) listSecrets(m msg.ListSecrets) ([]msg.Secret, error) {
 		}
 	}
 	if m.Profile != "" && len(pol.Secrets.Sources) > 0 {
-		fetched, err := a.askSources(m)
+		secretd, err := a.running(m.Profile, "secretd") // only it can run the sources
+		if err != nil {
+			return nil, err
+		}
+		fetched, err := privsep.Call(secretd, msg.AskSources{Refresh: m.Refresh})
 		if err != nil {
 			return nil, err
 		}
@@ -254,18 +247,4 @@ func (a admin) listSecrets(m msg.ListSecrets) ([]msg.Secret, error) {
 		secrets = append(secrets, s)
 	}
 	return secrets, nil
-}
-
-// askSources starts the profile, since only its secretd can run them.
-func (a admin) askSources(m msg.ListSecrets) ([]msg.Secret, error) {
-	p, err := a.lock(m.Profile)
-	if err != nil {
-		return nil, err
-	}
-	err = p.run()
-	p.Unlock() // a slow source must not hold up the profile's commands
-	if err != nil {
-		return nil, err
-	}
-	return privsep.Call(p.peer("secretd"), msg.AskSources{Refresh: m.Refresh})
 }

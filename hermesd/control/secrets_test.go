@@ -7,7 +7,7 @@ import (
 )
 
 func TestOnlyGrantedValuesLeaveControl(t *testing.T) {
-	c := &control{base: base{files: files{env: []byte("SHARED=one\nKEPT=two\n")}}}
+	c := &control{base: base{env: map[string]string{"SHARED": "one", "KEPT": "two"}}}
 	pol := &policy{Config: &config.Config{Secrets: config.Secrets{Shares: []config.Share{{Name: "SHARED"}}}}}
 	granted, withheld := c.grants("b", pol, nil)
 	if len(granted) != 1 || string(granted[0].Value) != "one" || len(withheld) != 1 || withheld[0].Name != "KEPT" || withheld[0].Value != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"hermesd/hermesd/control/config"
 	"hermesd/privsep"
@@ -52,7 +50,7 @@ func (c *control) unpackSIF(worker *privsep.Chan, m msg.UnpackSIF) (string, erro
 	}
 	c.mu.Unlock()
 	if err == nil && old != image.Name {
-		if err = p.redeclare(func() {}); path.IsAbs(m.Image) {
+		if err = p.declare(); path.IsAbs(m.Image) {
 			go c.dropOlderSIFs(image.Name)
 		}
 	}
@@ -60,16 +58,6 @@ func (c *control) unpackSIF(worker *privsep.Chan, m msg.UnpackSIF) (string, erro
 		return "", fmt.Errorf("%s: %w", m.Image, err)
 	}
 	return image.ID, nil
-}
-
-// redeclare makes a change to what a running profile's children are given.
-func (p *profile) redeclare(change func()) error {
-	p.Lock()
-	defer p.Unlock()
-	if change(); p.absent != nil {
-		return p.absent
-	}
-	return p.refresh(&config.Report{}, false)
 }
 
 // storeSIF returns the image that a SIF file holds, and unpacks it if the store lacks it. A job
@@ -84,10 +72,8 @@ func (p *profile) storeSIF(pol *policy, file string) (msg.Image, error) {
 	}
 	const name = "sif"
 	job := config.Job{Mounts: []config.Mount{mount}, Job: msg.Job{Name: name, Argv: []string{"head", sifInJob, "-c"}, TakesArguments: true}}
-	defer func() {
-		_ = p.redeclare(func() { p.fetches = slices.DeleteFunc(p.fetches, func(j config.Job) bool { return j.Name == name }) }) // status shows a fault
-	}()
-	if err := p.redeclare(func() { p.fetches = append(p.fetches, job) }); err != nil {
+	defer p.withdraw(name)
+	if err := p.declare(job); err != nil {
 		return msg.Image{}, err
 	}
 	read := func(size int64) msg.StartJob { return msg.StartJob{Name: name, Arguments: []string{fmt.Sprint(size)}} }
@@ -106,30 +92,21 @@ func (p *profile) storeSIF(pol *policy, file string) (msg.Image, error) {
 }
 
 func (p *profile) importSIF(job msg.StartJob, name, file string) (msg.Image, error) {
-	a := admin{control: p.c}
-	store, err := a.imageChore("image")
-	if err != nil {
-		return msg.Image{}, err
-	}
-	stage := rand.Text()
-	defer a.sweepImages(stage)
-	defer store.Close()
-	r, w, err := os.Pipe()
-	if err != nil {
-		return msg.Image{}, err
-	}
-	piped := make(chan error, 1)
-	go func() {
-		_, err := await(p.peer("worker"), msg.PipeJob{Job: job, Out: w})
-		piped <- err
-	}()
-	image, err := await(store, msg.UnpackImage{Stage: stage, Archive: r})
-	e := msg.Event{Kind: "image", Reason: "unpack for " + p.name, Key: name, Path: file, Value: image.ID}
-	if err = cmp.Or(err, <-piped); err != nil {
-		return image, a.decide("", e, err)
-	}
-	image.Name, image.Source, image.Imported = name, file, time.Now().UTC().Truncate(time.Second)
-	return image, a.changeImage(e, &image, func() ([]msg.Image, error) { return await(store, msg.NameImage{Image: image}) })
+	e := msg.Event{Kind: "image", Reason: "unpack for " + p.name, Key: name, Path: file}
+	return admin{control: p.c}.storeImage(e, func(store *privsep.Chan, stage string) (msg.Image, error) {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return msg.Image{}, err
+		}
+		piped := make(chan error, 1)
+		go func() {
+			_, err := await(p.peer("worker"), msg.PipeJob{Job: job, Out: w})
+			piped <- err
+		}()
+		image, err := await(store, msg.UnpackImage{Stage: stage, Archive: r})
+		image.Source = file
+		return image, cmp.Or(err, <-piped)
+	})
 }
 
 // dropOlderSIFs deletes what a file held before it was replaced, unless some profile has that still.

@@ -170,3 +170,25 @@ func (in *installation) evidence() (text string) {
 func (p *profile) saveSkills(ledger *skill.Ledger) error {
 	return p.c.commit(p.name, msg.SkillLedger, ledger.Bytes(config.MaxSize))
 }
+
+// vacancy returns an error unless the skill may take its name, given those that are there.
+func (in *installation) vacancy(have []msg.Skill) error {
+	submitted := 0
+	for _, s := range have {
+		switch {
+		case strings.HasPrefix(s.Name, in.name+"/"):
+			return fmt.Errorf("%s is a directory of other skills, such as %s; choose another name", in.name, s.Name)
+		case s.Name != in.name && s.Trust == skill.AgentCreated:
+			submitted++
+		case s.Name != in.name || s.Source == in.source:
+		case in.trust == skill.AgentCreated:
+			return fmt.Errorf("there is a skill %s that no agent submitted; choose another name", in.name)
+		case !in.insist && s.Digest != in.files.Digest():
+			return msg.Hinted("remove it first, or give --name or --force", "there is a skill %s already, from %s", in.name, cmp.Or(s.Source, "an unknown source"))
+		}
+	}
+	if in.trust == skill.AgentCreated && submitted >= maxSubmitted {
+		return fmt.Errorf("agents have submitted %d skills, which is the limit", maxSubmitted)
+	}
+	return nil
+}

@@ -28,7 +28,7 @@ func (a admin) installTirith(m msg.InstallTirith) (msg.InstalledTirith, error) {
 		if err != nil {
 			return err
 		}
-		if err := editKey(b, f, key, func(data []byte) ([]byte, error) { return config.Set(data, key, e.Value) }); err != nil {
+		if err := f.set(b, key, e.Value); err != nil {
 			return err
 		}
 		return a.tracked(m.Profile).replaceDir(config.TirithDir, program) // change has it locked

@@ -60,7 +60,7 @@ var agentKeys = []key{
 			return
 		}
 		var ok bool
-		if c.Agent.host, ok = modelHost(c.Agent.baseURL); !ok { // not quoted, because it may hold a password
+		if c.Agent.host, ok = webHost(c.Agent.baseURL); !ok { // not quoted, because it may hold a password
 			v.fail("expected an http or https URL, such as https://api.openai.com/v1")
 		}
 	}},
@@ -74,7 +74,8 @@ func (v value) plainWord() string {
 	return v.text()
 }
 
-func modelHost(baseURL string) (msg.Pattern, bool) {
+// webHost returns the entry that admits an http or https URL.
+func webHost(baseURL string) (msg.Pattern, bool) {
 	u, err := url.Parse(baseURL)
 	if err != nil {
 		return msg.Pattern{}, false

@@ -140,7 +140,7 @@ func checkKeyName(text string) error {
 }
 
 func checkBaseURL(text string) error {
-	host, err := botServer(text)
+	host, err := serverOf(text)
 	if err == nil {
 		_, err = hostname.ParsePattern(host)
 	}

@@ -44,8 +44,8 @@ func (c *Config) JoinBackend(env BackendEnv, report *Report) {
 	if !RunsHere(env.Own["TERMINAL_ENV"]) && c.leaves["terminal.backend"].layer.Kind == BuiltIn {
 		report.Warnings = append(report.Warnings, env.File+": warning: TERMINAL_ENV chooses no backend; set terminal.backend")
 	}
-	if l := c.leaves["terminal.cwd"]; cmp.Or(b.settings[l.name], ".") != "." && (b.Backend == "" || b.Backend == msg.BackendSIF) {
-		report.Warnings = append(report.Warnings, value{leaf: l, node: l.node}.say("warning: ", "it is used only by a remote backend"))
+	if cmp.Or(b.settings["terminal.cwd"], ".") != "." && (b.Backend == "" || b.Backend == msg.BackendSIF) {
+		c.reread("terminal.cwd", report).caution("it is used only by a remote backend")
 	}
 	// A cloud that is not chosen keeps its job, to stop what it may have been left with.
 	identity := sha256.New()
@@ -116,7 +116,7 @@ func (d *backendDraft) serve(variable, address string, prefixes ...string) {
 		return
 	}
 	d.give(variable, strings.TrimRight(address, "/"))
-	host, _ := botServer(address)
+	host, _ := serverOf(address)
 	for _, prefix := range append(prefixes, "") {
 		if p, err := hostname.ParsePattern(prefix + host); err == nil { // an address has no names below it
 			d.Allow = append(d.Allow, p)
@@ -239,14 +239,4 @@ func (d *backendDraft) choose(report *Report) {
 			c.failAt(report, "terminal.credential_files", "%s is the key of the ssh backend, which no sandbox may see", name)
 		}
 	}
-}
-
-// HostFile finds a file below daemon.mount_roots, as a mount for a job.
-func (c *Config) HostFile(name, target string) (Mount, error) {
-	name, roots := path.Clean(name), c.Terminal.mountRoots
-	at := slices.IndexFunc(roots, func(root string) bool { return msg.Below(name, root) })
-	if at < 0 {
-		return Mount{}, fmt.Errorf("it is not below daemon.mount_roots (%s)", strings.Join(roots, ", "))
-	}
-	return Mount{Root: roots[at], Path: path.Join(".", strings.TrimPrefix(name, roots[at])), Target: target}, nil
 }

@@ -81,7 +81,7 @@ func (c *Config) bot(p msg.Platform, env ChatEnv, chats *Chats, report *Report) 
 
 	hosts := p.Hosts
 	if address := value(p.BaseURL); address != "" {
-		host, err := botServer(address)
+		host, err := serverOf(address)
 		if fail(p.BaseURL, err); !slices.Contains(hosts, host) { // Hermes Agent's set-up writes the usual one down
 			hosts = []string{host}
 		}
@@ -92,11 +92,11 @@ func (c *Config) bot(p msg.Platform, env ChatEnv, chats *Chats, report *Report) 
 		fail(p.BaseURL, err)
 	}
 	if socket := value(p.Socket); socket != "" {
-		m, err := c.socketDir(socket)
-		if fail(p.Socket, err); err == nil {
-			if _, err := env.Furniture.Mount(m.Root, m.Path); err != nil {
-				b.Lacks = p.Socket + ": " + err.Error()
-			}
+		m, err := c.Terminal.locate(path.Dir(path.Clean(socket)), msg.BotSocketDir)
+		if err != nil {
+			fail(p.Socket, fmt.Errorf("the socket is %w", err))
+		} else if _, err := env.Furniture.Mount(m.Root, m.Path); err != nil {
+			b.Lacks = p.Socket + ": " + err.Error()
 		}
 		job.Mounts = []Mount{m}
 	} else if hosts == nil && p.Socket != "" {
@@ -150,9 +150,9 @@ func (c *Config) WithholdTokens(b Bot, report *Report) {
 			continue
 		}
 		for _, host := range s.Bindings[at].Hosts {
-			if l := c.leaves["egress.allow"]; slices.ContainsFunc(c.Egress.Allow, func(p msg.Pattern) bool { return p.Host == host.Host && !p.Wildcard }) {
-				report.Warnings = append(report.Warnings, value{leaf: l, node: l.node}.say("warning: ",
-					"%s is the %s bot's, so no sandbox gets it; to let the agent act as the bot set %s to [%s], or else to []", in.Name, b.Platform, key, host.Host))
+			if slices.ContainsFunc(c.Egress.Allow, func(p msg.Pattern) bool { return p.Host == host.Host && !p.Wildcard }) {
+				c.reread("egress.allow", report).caution(
+					"%s is the %s bot's, so no sandbox gets it; to let the agent act as the bot set %s to [%s], or else to []", in.Name, b.Platform, key, host.Host)
 			}
 		}
 		s.Bindings[at].Hosts = nil
@@ -168,8 +168,8 @@ func GatewayVariable(name string) bool {
 	})
 }
 
-// botServer returns the host and port of a URL, which it does not quote: it may hold a token.
-func botServer(address string) (string, error) {
+// serverOf returns the host and port of a URL, which it does not quote: it may hold a token.
+func serverOf(address string) (string, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.User != nil || strings.Contains(u.Host, "*") || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) {
 		return "example.com", errors.New("expected a URL such as https://example.com, with no user name or password")
@@ -180,13 +180,4 @@ func botServer(address string) (string, error) {
 		return u.Host + ":443", nil
 	}
 	return u.Host + ":80", nil
-}
-
-func (c *Config) socketDir(socket string) (Mount, error) {
-	dir, roots := path.Dir(path.Clean(socket)), c.Terminal.mountRoots
-	at := slices.IndexFunc(roots, func(root string) bool { return msg.Below(dir, root) })
-	if at < 0 {
-		return Mount{}, fmt.Errorf("the socket is not below daemon.mount_roots (%s)", strings.Join(roots, ", "))
-	}
-	return Mount{Root: roots[at], Path: path.Join(".", strings.TrimPrefix(dir, roots[at])), Target: msg.BotSocketDir}, nil
 }

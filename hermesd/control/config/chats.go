@@ -103,14 +103,8 @@ func ChatPrefix(platform string) string {
 	return cmp.Or(p.Prefix, strings.ToUpper(platform))
 }
 
-func chatFlag(text string) (on, valid bool) {
-	text = strings.ToLower(text)
-	on = slices.Contains([]string{"true", "yes", "y", "on", "1"}, text)
-	return on, on || slices.Contains([]string{"", "false", "no", "n", "off", "0"}, text)
-}
-
 func (c *Chats) flag(name string) bool {
-	on, _ := chatFlag(c.variables[name])
+	on, _ := parseSwitch(c.variables[name])
 	return on
 }
 
@@ -132,7 +126,7 @@ func (c *Chats) checkVariables(env ChatEnv, report *Report) {
 			continue // some other program's
 		}
 		warn := func(text string) { report.Warnings = append(report.Warnings, env.File+": warning: "+name+" "+text) }
-		if _, valid := chatFlag(text); prefix != name {
+		if _, valid := parseSwitch(text); prefix != name {
 			policy, err := chatWord(text, chatPolicies)
 			if enabled := c.settings(PlatformName(prefix)).enabled; policy == msg.PolicyOpen && !c.allowsAll(prefix) && *cmp.Or(enabled, new(true)) {
 				err = fmt.Errorf(openFault, prefix, "this file")

@@ -124,10 +124,15 @@ func Compile(host Host, report *Report, layers ...*Layer) *Config {
 	return c
 }
 
+// reread returns the value that won for a key.
+func (c *Config) reread(name string, report *Report) value {
+	l := c.leaves[name]
+	return value{leaf: l, node: l.node, report: report}
+}
+
 // failAt reports an error where the key was set.
 func (c *Config) failAt(report *Report, name, format string, args ...any) {
-	l := c.leaves[name]
-	value{leaf: l, node: l.node, report: report}.fail(format, args...)
+	c.reread(name, report).fail(format, args...)
 }
 
 // Settings returns the merged leaves at or below key, or all if key is empty.

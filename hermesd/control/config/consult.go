@@ -28,7 +28,7 @@ var consultKeys = []key{
 	{"security.tirith_fail_open", "false", func(c *Config, v value) { c.Guard.Tirith.FailOpen = v.boolean() }},
 	{"auxiliary.approval.model", "", func(c *Config, v value) { c.Guard.model = v.text() }},
 	{"auxiliary.approval.base_url", "", func(c *Config, v value) {
-		if _, ok := modelHost(v.text()); !ok && v.text() != "" || strings.Contains(v.text(), "@") { // not quoted, because it may hold a password
+		if _, ok := webHost(v.text()); !ok && v.text() != "" || strings.Contains(v.text(), "@") { // not quoted, because it may hold a password
 			v.fail("expected an http or https URL with no user name, such as https://api.openai.com/v1")
 		}
 		c.Guard.baseURL = v.text()
@@ -51,14 +51,12 @@ func compileTirith(c *Config, report *Report) {
 		return
 	}
 	job := Job{Job: msg.Job{Name: msg.TirithJob, TakesArguments: true}}
-	root := slices.IndexFunc(c.Terminal.mountRoots, func(root string) bool { return msg.Below(program, root) })
+	m, outside := c.Terminal.locate(program, path.Join(tirithTarget, msg.TirithProgram))
 	switch {
 	case program == TirithDir:
 		job.Shown, program = []msg.Shown{{Path: TirithDir, Target: tirithTarget}}, path.Join(tirithTarget, msg.TirithProgram)
 	case !strings.Contains(program, "/") || msg.Below(program, "/usr") || msg.Below(program, "/bin"):
-	case root >= 0:
-		m := Mount{Root: c.Terminal.mountRoots[root], Target: path.Join(tirithTarget, msg.TirithProgram)}
-		m.Path = path.Join(".", strings.TrimPrefix(program, m.Root))
+	case outside == nil:
 		if job.Mounts, program = []Mount{m}, m.Target; v.host.Mount != nil {
 			if _, err := v.host.Mount(m.Root, m.Path); err != nil {
 				t.Fault = err.Error()
@@ -93,7 +91,7 @@ func compileSmart(c *Config, report *Report) {
 		return
 	}
 	base, model, key := strings.TrimRight(cmp.Or(g.baseURL, c.written("model.base_url")), "/"), cmp.Or(g.model, c.written("model.default")), g.keyEnv
-	host, ok := modelHost(base)
+	host, ok := webHost(base)
 	if !ok || model == "" {
 		g.Smart.Fault = "auxiliary.approval.base_url and auxiliary.approval.model are not both set"
 		c.reread("approvals.mode", report).caution("%s, so a person is asked instead", g.Smart.Fault)
@@ -101,7 +99,7 @@ func compileSmart(c *Config, report *Report) {
 	}
 	if key == "" && strings.Contains(c.written("auxiliary.approval.api_key"), importedKey) {
 		key = importedKey
-	} else if main, _ := modelHost(c.written("model.base_url")); key == "" && main == host {
+	} else if main, _ := webHost(c.written("model.base_url")); key == "" && main == host {
 		key = c.written("model.key_env")
 	}
 	inputs := []msg.Input{{Name: key, As: msg.SmartKey}}

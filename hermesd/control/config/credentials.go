@@ -160,11 +160,10 @@ func (e *credential) origins() (origins []origin) {
 }
 
 func checkPassthrough(c *Config, report *Report) {
-	l := c.leaves["terminal.env_passthrough"]
 	for _, name := range c.Secrets.Passthrough {
 		if c.Secrets.InSandbox(name) != Value {
-			report.Warnings = append(report.Warnings, value{leaf: l, node: l.node}.say("warning: ",
-				"%s is a credential, so its value does not pass; only credentials.%[1]s.expose lets it in", name))
+			c.reread("terminal.env_passthrough", report).caution(
+				"%s is a credential, so its value does not pass; only credentials.%[1]s.expose lets it in", name)
 		}
 	}
 }

@@ -26,7 +26,7 @@ var depsKeys = []key{
 	}},
 	{"security.osv_url", "https://api.osv.dev", func(c *Config, v value) {
 		var ok bool
-		if c.Deps.Host, ok = modelHost(v.text()); !ok || strings.ContainsAny(v.text(), "@?#") { // not quoted, because it may hold a password
+		if c.Deps.Host, ok = webHost(v.text()); !ok || strings.ContainsAny(v.text(), "@?#") { // not quoted, because it may hold a password
 			v.fail("expected an http or https URL with no user name or query, such as https://api.osv.dev")
 		}
 		c.Deps.URL = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(v.text(), "/"), "/querybatch"), "/v1")

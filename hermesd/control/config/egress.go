@@ -100,25 +100,6 @@ func checkProxy(c *Config, report *Report) {
 	}
 }
 
-// withoutPassword returns the value of a config set as it may be logged.
-func withoutPassword(key, value string) string {
-	if at := strings.LastIndex(value, "@"); at >= 0 && within("egress.proxy", key) {
-		return "***" + value[at:]
-	}
-	return value
-}
-
-// reread returns the value that won for a key.
-func (c *Config) reread(name string, report *Report) value {
-	l := c.leaves[name]
-	return value{leaf: l, node: l.node, report: report}
-}
-
-// caution reports a warning.
-func (v value) caution(format string, args ...any) {
-	v.report.Warnings = append(v.report.Warnings, v.say("warning: ", format, args...))
-}
-
 func (v value) patterns() (patterns []msg.Pattern) {
 	for _, item := range v.list() {
 		if p, err := hostname.ParsePattern(item.text()); item.check(err) {

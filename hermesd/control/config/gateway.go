@@ -234,7 +234,7 @@ func (v value) chatRoute() (r msg.Route, enabled bool) {
 	} else if blank && r.Server+r.Chat+r.Thread+r.User == "" {
 		v.fail("the route's ids are empty, so it would take every message; if that is meant, leave them out")
 	} else if !known {
-		v.report.Warnings = append(v.report.Warnings, v.say("warning: ", "hermesd has no adapter for %.40q", r.Platform))
+		v.caution("hermesd has no adapter for %.40q", r.Platform)
 	}
 	return r, enabled
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -84,7 +83,7 @@ var mcpKeys = []key{
 		}
 	}),
 	entryKey("ssl_verify", func(_ *MCPEntry, v value) {
-		if on, _ := chatFlag(v.text()); !on {
+		if on, _ := parseSwitch(v.text()); !on {
 			v.caution("certificates are always verified; egress.ca_file adds an authority")
 		}
 	}),
@@ -194,16 +193,14 @@ func (v value) jobPaths() (specs []string) {
 
 // jobMounts finds what jobPaths has read. What is missing stops its job, never the profile.
 func (c *Config) jobMounts(specs []string, host Furniture, copies int) (mounts []Mount, err error) {
-	roots := c.Terminal.mountRoots
 	for _, spec := range specs {
 		source, rest, _ := strings.Cut(spec, ":")
 		target, mode, _ := strings.Cut(rest, ":")
-		at := slices.IndexFunc(roots, func(root string) bool { return msg.Below(source, root) })
-		if at < 0 {
-			return nil, fmt.Errorf("%s is not below daemon.mount_roots (%s)", source, strings.Join(roots, ", "))
+		m, err := c.Terminal.locate(source, target)
+		if err != nil {
+			return nil, fmt.Errorf("%s is %w", source, err)
 		}
-		m := Mount{Root: roots[at], Path: path.Join(".", strings.TrimPrefix(source, roots[at])), Target: target, Writable: mode == "rw"}
-		if host.Mount != nil {
+		if m.Writable = mode == "rw"; host.Mount != nil {
 			if _, err := host.Mount(m.Root, m.Path); err != nil {
 				return nil, err
 			}
@@ -254,7 +251,7 @@ func (c *Config) addServer(e *MCPEntry) error {
 	job, l := Job{Job: msg.Job{Name: "mcp." + e.Name}, Allow: e.allow}, e.Launch
 	if l.URL == "" {
 		l.Headers = nil
-	} else if server, err := botServer(l.URL); err != nil || !strings.HasPrefix(strings.ToLower(l.URL), "http") {
+	} else if server, err := serverOf(l.URL); err != nil || !strings.HasPrefix(strings.ToLower(l.URL), "http") {
 		return errors.New("expected a URL such as https://example.com/mcp, with its host written out and no user name or password")
 	} else if host, err := hostname.ParsePattern(server); err != nil {
 		return err

@@ -20,7 +20,7 @@ type modelProvider struct {
 }
 
 func (p modelProvider) host() msg.Pattern {
-	host, _ := modelHost(p.URL)
+	host, _ := webHost(p.URL)
 	return host
 }
 

@@ -16,6 +16,14 @@ func ForLog(key, text string) string {
 	return withoutPassword(key, text)
 }
 
+// withoutPassword returns the value of a config set as it may be logged.
+func withoutPassword(key, value string) string {
+	if at := strings.LastIndex(value, "@"); at >= 0 && within("egress.proxy", key) {
+		return "***" + value[at:]
+	}
+	return value
+}
+
 // toText returns a value on one line, in the form that Set takes.
 func toText(n *yaml.Node) string {
 	if n = resolve(n); n.Kind == yaml.ScalarNode && !strings.Contains(n.Value, "\n") {

@@ -48,8 +48,8 @@ type oauthSource struct {
 
 const defaultTTL = 5 * time.Minute
 
-// plainWord is what cannot be taken for an option.
-var plainWord = regexp.MustCompile(`^(\w[\w.@:/-]*)?$`)
+// notAnOption is what cannot be taken for an option.
+var notAnOption = regexp.MustCompile(`^(\w[\w.@:/-]*)?$`)
 
 var sourceKeys = slices.Concat(
 	managerKeys("secrets.bitwarden.", "access_token_env", func(c *Config) *manager { return &c.Secrets.managers.bitwarden }),
@@ -98,7 +98,7 @@ func managerKeys(prefix, tokenKey string, of func(*Config) *manager) []key {
 }
 
 func (v value) operand() string {
-	if !plainWord.MatchString(v.text()) {
+	if !notAnOption.MatchString(v.text()) {
 		v.fail("%q is not an id", v.text())
 	}
 	return v.text()

@@ -11,7 +11,6 @@ import (
 // no fault, it belongs to the agent.
 func unknown(path []string, holdsKeys bool) (fault string, fatal bool) {
 	name, last := strings.Join(path, "."), path[len(path)-1]
-	own := slices.Contains(ownSections, path[0])
 	sibling := func(last string) bool { return Ours(strings.Join(append(slices.Clip(path[:len(path)-1]), last), ".")) }
 	before, _, _ := strings.Cut(strings.ReplaceAll(last, "=", ":"), ":")
 	switch {
@@ -21,8 +20,6 @@ func unknown(path []string, holdsKeys bool) (fault string, fatal bool) {
 		return "write " + name + " as keys nested one below the other, not with dots", true
 	case before != last && sibling(strings.TrimSpace(before)):
 		return "write a colon and a space between " + before + " and its value", true
-	case slices.Contains(unenforced, name) && own:
-		return "this version of hermesd cannot honour " + name, true
 	case slices.Contains(unenforced, name):
 		return "this version of hermesd does not act on " + name, false
 	}
@@ -32,7 +29,7 @@ func unknown(path []string, holdsKeys bool) (fault string, fatal bool) {
 			hint = "; indent it below " + keyPaths()[at][0]
 		}
 	}
-	if own {
+	if OwnSection(path[0]) {
 		return "unknown key " + name + hint, true
 	} else if hint != "" {
 		return "hermesd has no key " + name + hint, false

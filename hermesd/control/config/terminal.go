@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -140,6 +141,24 @@ func (v value) mount() Mount {
 	return m
 }
 
+// locate splits a clean path of the host's into one of daemon.mount_roots and the rest.
+func (t *Terminal) locate(source, target string) (Mount, error) {
+	at := slices.IndexFunc(t.mountRoots, func(root string) bool { return msg.Below(source, root) })
+	if at < 0 {
+		return Mount{}, fmt.Errorf("not below daemon.mount_roots (%s)", strings.Join(t.mountRoots, ", "))
+	}
+	return Mount{Root: t.mountRoots[at], Path: path.Join(".", strings.TrimPrefix(source, t.mountRoots[at])), Target: target}, nil
+}
+
+// HostFile finds a file below daemon.mount_roots, as a mount for a job.
+func (c *Config) HostFile(name, target string) (Mount, error) {
+	m, err := c.Terminal.locate(path.Clean(name), target)
+	if err != nil {
+		err = fmt.Errorf("it is %w", err)
+	}
+	return m, err
+}
+
 var terminalChecks = []crossCheck{checkMounts, checkTasks}
 
 // checkTasks reads the tasks' images once the backend, which says what they name, is known.
@@ -167,18 +186,18 @@ func checkMounts(c *Config, report *Report) {
 		m := &t.Mounts[i]
 		v := m.item
 		v.report = report
-		at := slices.IndexFunc(t.mountRoots, func(root string) bool { return msg.Below(m.Path, root) })
-		if at < 0 {
-			v.fail("%s is not below daemon.mount_roots (%s)", m.Path, strings.Join(t.mountRoots, ", "))
+		found, err := t.locate(m.Path, m.Target)
+		if err != nil {
+			v.fail("%s is %v", m.Path, err)
 			continue
 		}
-		m.Root, m.Path = t.mountRoots[at], path.Join(".", strings.TrimPrefix(m.Path, t.mountRoots[at]))
+		m.Root, m.Path = found.Root, found.Path
 		if slices.ContainsFunc(t.Mounts[:i], func(other Mount) bool { return other.Target == m.Target }) {
 			v.fail("%s is the target of two mounts", m.Target)
 		} else if v.host.Mount != nil {
 			rootOwned, err := v.host.Mount(m.Root, m.Path)
 			if t.need(v, m.Source(), err); rootOwned && m.Writable {
-				report.Warnings = append(report.Warnings, v.say("warning: ", "%s belongs to root, so it is read-only; give it another owner", m.Source()))
+				v.caution("%s belongs to root, so it is read-only; give it another owner", m.Source())
 			}
 		}
 	}

@@ -58,6 +58,11 @@ func (v value) fail(format string, args ...any) {
 	}
 }
 
+// caution reports a warning.
+func (v value) caution(format string, args ...any) {
+	v.report.Warnings = append(v.report.Warnings, v.say("warning: ", format, args...))
+}
+
 // check reports err, and says whether all is well.
 func (v value) check(err error) bool {
 	if err != nil {
@@ -159,4 +164,19 @@ func (v value) duration() time.Duration {
 	d, err := msg.ParseDuration(v.text())
 	v.check(err)
 	return d
+}
+
+// parseSwitch reads yes or no in the spellings of YAML 1.1 and of shell variables.
+func parseSwitch(text string) (on, valid bool) {
+	text = strings.ToLower(text)
+	on = slices.Contains([]string{"true", "yes", "y", "on", "1"}, text)
+	return on, on || slices.Contains([]string{"false", "no", "n", "off", "0"}, text)
+}
+
+func (v value) boolean() bool {
+	on, valid := parseSwitch(v.text())
+	if !valid {
+		v.fail("%q is not true or false", v.text())
+	}
+	return on
 }

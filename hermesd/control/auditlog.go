@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"log"
-	"maps"
 	"slices"
 	"time"
 
@@ -55,8 +54,7 @@ func wantedParts(parts []msg.Part, m msg.NextPart) []msg.Part {
 }
 
 func (a admin) verify(m msg.Verify) (msg.Verified, error) {
-	audit := a.proc.Peer("audit")
-	return privsep.CallContext(audit.Context(), audit, m)
+	return await(a.proc.Peer("audit"), m)
 }
 
 func (a admin) rotateLog(m msg.TidyLog) (msg.OK, error) {
@@ -108,10 +106,7 @@ func (c *control) tidyLogs(audit *privsep.Chan) {
 		}
 	}
 	tidy("")
-	c.mu.Lock()
-	names := slices.Collect(maps.Keys(c.profiles))
-	c.mu.Unlock()
-	for _, name := range names {
+	for _, name := range c.names() {
 		// Under the lock, so that audit does not reopen the log of a profile that is being deleted.
 		if p, err := c.lock(name); err == nil {
 			tidy(name)

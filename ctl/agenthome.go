@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"hermesd/privsep"
+	"hermesd/privsep/msg"
+)
+
+// An agentHome is somebody's directory, often read by root. It is only ever opened for reading.
+type agentHome struct{ dir *os.File }
+
+// openHome follows no link that a third user could have made. Otherwise whoever pointed their
+// ~/.hermes at another's would be handed its credentials.
+func openHome(name, absolute string) (*os.File, error) {
+	how := unix.OpenHow{Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if fd, err := unix.Openat2(unix.AT_FDCWD, name, &how); err == nil {
+		return os.NewFile(uintptr(fd), name), nil
+	}
+	dir, err := os.OpenFile(name, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	var home, above unix.Stat_t
+	err = unix.Fstat(privsep.Fd(dir), &home)
+	for at := filepath.Dir(absolute); err == nil && at != "/"; at = filepath.Dir(at) {
+		if err = unix.Stat(at, &above); err == nil && !slices.Contains([]uint32{0, uint32(os.Geteuid()), home.Uid}, above.Uid) {
+			err = msg.Hinted("if that is meant, give the path that the link leads to", "%s leads by a link to what another user owns", name)
+		}
+	}
+	return dir, err
+}
+
+func (h agentHome) read(m msg.ReadSource) (s msg.HomeEntry, err error) {
+	if !filepath.IsLocal(m.Path) {
+		return s, fs.ErrInvalid
+	}
+	at, st, err := h.find(m)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	defer unix.Close(at)
+	kind := st.Mode & unix.S_IFMT
+	if kind == unix.S_IFLNK {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(at, "", target)
+		return msg.HomeEntry{Link: string(target[:max(n, 0)])}, err
+	} else if kind != unix.S_IFREG && kind != unix.S_IFDIR {
+		return msg.HomeEntry{Other: true}, nil
+	}
+	// By descriptor, so that it is the file that was just looked at.
+	f, err := os.Open(fmt.Sprint("/proc/self/fd/", at))
+	if err != nil || kind == unix.S_IFREG {
+		return msg.HomeEntry{File: f}, errors.Unwrap(err)
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(0)
+	if err == nil {
+		s.Names, err = privsep.Seal([]byte(strings.Join(append(names, ""), "\x00")))
+	}
+	return s, err
+}
+
+// find locates a path without opening it. A link may lead only to what the home's owner
+// owns, or they could have root copy any file of the host's into their sandbox.
+func (h agentHome) find(m msg.ReadSource) (at int, st unix.Stat_t, err error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if !m.Follow {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	at, err = unix.Openat2(privsep.Fd(h.dir), m.Path, &how)
+	linked := errors.Is(err, unix.ELOOP)
+	if linked {
+		how.Resolve = unix.RESOLVE_NO_MAGICLINKS
+		if at, err = unix.Openat2(privsep.Fd(h.dir), m.Path, &how); errors.Is(err, unix.ENOENT) && h.isLink(m.Path) {
+			err = errors.New("it is a link to nothing")
+		}
+	}
+	if err != nil {
+		return at, st, err
+	}
+	var home unix.Stat_t
+	if err = errors.Join(unix.Fstat(at, &st), unix.Fstat(privsep.Fd(h.dir), &home)); err == nil && linked && st.Uid != home.Uid {
+		err = errors.New("it is a link to what another user owns")
+	}
+	if err != nil {
+		unix.Close(at)
+	}
+	return at, st, err
+}
+
+func (h agentHome) isLink(name string) bool {
+	var st unix.Stat_t
+	return unix.Fstatat(privsep.Fd(h.dir), name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil
+}
