@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type wakeups struct {
 	loaded sync.Once
 	mu     sync.Mutex
 	at     map[string]int64
+	stored map[string]int64 // as it is on the disk
 	alarms map[string]*time.Timer
 	saving bool // a later save is arranged
 	slots  chan struct{}
@@ -51,7 +53,9 @@ func (c *control) readWakeups() {
 	if stored.Version != wakeupsVersion {
 		err = fmt.Errorf("it has format %d, and this hermesd knows format %d", stored.Version, wakeupsVersion)
 	}
-	if err != nil {
+	if err == nil {
+		w.stored = stored.Profiles
+	} else {
 		log.Printf("%s: warning: %v; asking each profile that has had cron jobs", c.path("", msg.Wakeups), err)
 		stored.Profiles = map[string]int64{}
 		daemon, _ := privsep.Call(c.proc.Parent, msg.Status{})
@@ -126,37 +130,35 @@ func (c *control) setWakeup(worker *privsep.Chan, m msg.SetWakeup) (msg.OK, erro
 	return msg.OK{}, c.wakeAt(worker.Profile, m.At)
 }
 
-// wakeAt sets a profile's time, or with zero removes it. One that is sooner than before is on
-// the disk when it returns.
+// wakeAt sets a profile's time, or with zero removes it. When it returns nil, that time or a
+// sooner one is on the disk.
 func (c *control) wakeAt(name string, when time.Time) error {
 	c.loadWakeups()
 	w := &c.wakeups
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	old, had := w.at[name]
-	at := max(when.UnixMilli(), 0)
-	if at == old {
-		return nil
-	}
+	old, stored, at := w.at[name], w.stored[name], max(when.UnixMilli(), 0)
 	if w.at[name] = at; at == 0 {
 		delete(w.at, name)
 	}
-	c.setAlarm(name, 100*time.Millisecond, 0)
-	if !had && !c.hadCron(name) {
-		if err := c.saveWakeups(name, nil); err != nil {
+	if at != old {
+		c.setAlarm(name, 100*time.Millisecond, 0)
+	}
+	if at != 0 && (old == 0 || stored == 0) && !c.hadCron(name) {
+		if err := c.commitWakeups(name, nil); err != nil {
 			return err
 		}
 	}
-	if at != 0 && (!had || at < old) {
-		return c.saveWakeups("", w.at)
+	if at != 0 && (stored == 0 || at < stored) {
+		return c.saveWakeups()
 	}
-	if !w.saving {
+	if at != stored && !w.saving {
 		w.saving = true
 		time.AfterFunc(time.Second, func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.saving = false
-			if err := c.saveWakeups("", w.at); err != nil {
+			if err := c.saveWakeups(); err != nil {
 				log.Print(err)
 			}
 		})
@@ -167,7 +169,19 @@ func (c *control) wakeAt(name string, when time.Time) error {
 // forgetWakeup is for a profile that is deleted. Removing a time cannot fail.
 func (c *control) forgetWakeup(name string) { _ = c.wakeAt(name, time.Time{}) }
 
-func (c *control) saveWakeups(profile string, at map[string]int64) error {
+// saveWakeups writes every profile's time. The caller holds the lock.
+func (c *control) saveWakeups() error {
+	w := &c.wakeups
+	w.stored = nil // after a failure, the disk may have either
+	err := c.commitWakeups("", w.at)
+	if err == nil {
+		w.stored = maps.Clone(w.at)
+	}
+	return err
+}
+
+// commitWakeups writes the root's file, or the mark in a profile that has had cron jobs.
+func (c *control) commitWakeups(profile string, at map[string]int64) error {
 	data, err := json.Marshal(wakeupsFile{wakeupsVersion, at})
 	if err != nil {
 		return err
