@@ -3,6 +3,7 @@ package regress
 import (
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"hermesd/privsep/msg"
@@ -69,4 +70,47 @@ func TestProfileWithBotRestsThroughExport(t *testing.T) {
 	check(t, err)
 	check(t, export.Wait())
 	bot.awaitState(msg.BotConnected)
+}
+
+// blockCommit keeps hermesd from replacing a file, until the returned function is called.
+func blockCommit(t *testing.T, file string) (unblock func()) {
+	check(t, os.Mkdir(file+".new", 0o700))
+	return func() { check(t, os.Remove(file+".new")) }
+}
+
+func TestSecretIsNeverPartedFromItsHosts(t *testing.T) {
+	d := startDaemon(t)
+	p := d.profile("coder", "terminal.env_passthrough", "[DEMO_TOKEN]")
+	p.secret("DEMO_TOKEN", "made-up-old-value", "old.example.com")
+	unchanged := func() {
+		t.Helper()
+		p.ctl("config", "get", "credentials.DEMO_TOKEN.hosts").prints("[old.example.com]")
+		if env := readFile(t, p.path(".env")); !strings.Contains(env, "made-up-old-value") {
+			t.Fatalf(".env has %q", env)
+		}
+	}
+	for _, file := range []string{"config.yaml", ".env"} {
+		unblock := blockCommit(t, p.path(file))
+		p.pipe("made-up-new-value", "secret", "set", "DEMO_TOKEN", "--host", "new.example.com").fails().says("cannot write")
+		unchanged()
+		if file == ".env" {
+			p.ctl("secret", "delete", "DEMO_TOKEN").fails().says("cannot write")
+			unchanged()
+		}
+		unblock()
+	}
+	p.secret("DEMO_TOKEN", "made-up-new-value", "new.example.com")
+	p.ctl("config", "get", "credentials.DEMO_TOKEN.hosts").prints("[new.example.com]")
+}
+
+func TestCronTimeIsStoredAfterAFailure(t *testing.T) {
+	d := startDaemon(t)
+	p, file := d.profile("coder"), d.root+"/"+string(msg.Wakeups)
+	unblock := blockCommit(t, file)
+	p.ctl("cron", "create", "--command", "true", "0 0 1 1 *").says("cannot write")
+	unblock()
+	p.ctl("cron", "create", "--command", "true", "0 0 1 1 *").ok()
+	if times, _ := os.ReadFile(file); !strings.Contains(string(times), "coder") {
+		t.Errorf("a restart would not wake the profile: %q", times)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"hermesd/privsep/msg"
 )
@@ -35,6 +36,11 @@ func TestTirith(t *testing.T) {
 		http.Redirect(w, r, "https://release-assets.githubusercontent.com"+r.URL.Path, http.StatusFound)
 	})
 	p.ctl("tirith", "install").ok().says(sum)
+	records := p.audit("config")
+	// A file's time comes from a coarser clock, which may be a tick behind.
+	if placed, err := os.Stat(p.path("bin/tirith/tirith")); err != nil || placed.ModTime().Add(10*time.Millisecond).Before(records[len(records)-1].Time) {
+		t.Errorf("the program was in place before that was on record (%v)", err)
+	}
 	p.sh("echo on").prints("on")
 	d.ctl("profile", "create", "--clone", "coder", "twin").ok()
 	profile{d, "twin"}.ctl("why", "-c", "curl https://bit.ly/x").exits(2).says("tirith warns")

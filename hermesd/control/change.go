@@ -14,9 +14,9 @@ import (
 	"hermesd/privsep/msg"
 )
 
-// change edits the files of a profile, or with none the root's. It checks the result,
-// records it, stores it and puts it in force, in that order. A refusal changes nothing.
-func (a admin) change(name string, e msg.Event, edit func(b base, f *files) error) (*policy, msg.Changed, error) {
+// change edits the files of a profile, or with none the root's. It checks the result, records
+// it, calls each of prepare, stores it and puts it in force, in that order. A refusal changes nothing.
+func (a admin) change(name string, e msg.Event, edit func(b base, f *files) error, prepare ...func() error) (*policy, msg.Changed, error) {
 	var p *profile
 	var err error
 	if name == "" {
@@ -56,13 +56,12 @@ func (a admin) change(name string, e msg.Event, edit func(b base, f *files) erro
 	if err := a.decide(name, e, err); err != nil {
 		return nil, msg.Changed{}, err
 	}
-	if !bytes.Equal(next.config, old.config) {
-		err = a.commit(name, msg.Config, next.config)
+	for _, step := range prepare {
+		if err := step(); err != nil {
+			return nil, msg.Changed{}, err
+		}
 	}
-	if err == nil && !bytes.Equal(next.env, old.env) {
-		err = a.commit(name, msg.Env, next.env)
-	}
-	if err != nil {
+	if err := a.store(name, old, next); err != nil {
 		return nil, msg.Changed{}, err
 	}
 	changed := msg.Changed{Warnings: slices.DeleteFunc(after.Warnings, func(w string) bool {
@@ -82,6 +81,32 @@ func (a admin) change(name string, e msg.Event, edit func(b base, f *files) erro
 		return nil, msg.Changed{}, fmt.Errorf("the change is stored, and the profile has stopped: %w", err)
 	}
 	return pol, changed, nil
+}
+
+// store commits the files that have changed. Two cannot be replaced in one step, and a value
+// that a crash parted from its binding would go to other hosts, or pass through as a setting.
+// So a binding outlasts its value, and while both are replaced next.interim is in place.
+func (c *control) store(name string, old, next files) error {
+	if !bytes.Equal(next.env, old.env) {
+		restore := old.config
+		if next.interim != nil {
+			if err := c.commit(name, msg.Config, next.interim); err != nil {
+				return err
+			}
+			old.config = next.interim
+		}
+		if err := c.commit(name, msg.Env, next.env); err != nil {
+			// A commit that fails may yet have replaced the file.
+			if now, readErr := c.read(name, msg.Env); next.interim != nil && readErr == nil && bytes.Equal(now, old.env) {
+				_ = c.commit(name, msg.Config, restore) // the interim is safe too
+			}
+			return err
+		}
+	}
+	if bytes.Equal(next.config, old.config) {
+		return nil
+	}
+	return c.commit(name, msg.Config, next.config)
 }
 
 // editKey replaces f.config with what edit makes of it, unless the managed file holds the key.

@@ -24,6 +24,7 @@ type base struct {
 // files are the bytes of the two files that a profile has, and the root too.
 type files struct {
 	config, env []byte
+	interim     []byte // of a change to both: a config that is safe with either env
 }
 
 // A policy is a profile's files, compiled.

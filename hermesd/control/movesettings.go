@@ -30,7 +30,7 @@ func (m *move) merge(old files) (next files, err error) {
 	m.compile(b, name, files{env: next.env}, &ofEnv)
 	text, err := m.settings.ForProfile(m.keys, func(text []byte) error {
 		var report config.Report
-		m.compile(b, name, files{text, next.env}, &report)
+		m.compile(b, name, files{config: text, env: next.env}, &report)
 		report.Errors = slices.DeleteFunc(report.Errors, func(e string) bool { return slices.Contains(ofEnv.Errors, e) })
 		return report.Err()
 	})

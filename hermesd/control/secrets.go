@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -86,6 +87,9 @@ func secretValue(data []byte) (string, error) {
 	return value, err
 }
 
+// noHost keeps a credential bound, which an empty list would not, and can be sent nothing.
+const noHost = "interrupted.invalid"
+
 func (a admin) setSecret(m msg.SetSecret) (msg.Changed, error) {
 	if err := dotenv.CheckName(m.Name); err != nil {
 		return msg.Changed{}, err
@@ -100,11 +104,20 @@ func (a admin) setSecret(m msg.SetSecret) (msg.Changed, error) {
 		if valueErr != nil {
 			return fmt.Errorf("%w; secret set reads it from standard input", valueErr)
 		}
-		err := f.editEnv(func(env *dotenv.File) error { return env.Set(m.Name, value) })
+		old, replaces := f.config, false
+		err := f.editEnv(func(env *dotenv.File) error {
+			replaces = env.Values()[m.Name] != ""
+			return env.Set(m.Name, value)
+		})
 		if err != nil || m.Hosts == nil {
 			return err
+		} else if err := f.set(b, e.Key, e.Value); err != nil || bytes.Equal(f.config, old) {
+			return err
 		}
-		return f.set(b, e.Key, e.Value)
+		if f.interim = f.config; replaces { // neither value is for the other's hosts
+			f.interim, err = config.Set(old, e.Key, "["+noHost+"]")
+		}
+		return err
 	})
 	if err != nil {
 		return changed, err

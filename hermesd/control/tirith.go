@@ -28,9 +28,8 @@ func (a admin) installTirith(m msg.InstallTirith) (msg.InstalledTirith, error) {
 		if err != nil {
 			return err
 		}
-		if err := f.set(b, key, e.Value); err != nil {
-			return err
-		}
+		return f.set(b, key, e.Value)
+	}, func() error {
 		return a.tracked(m.Profile).replaceDir(config.TirithDir, program) // change has it locked
 	})
 	installed.On = err == nil && pol.Guard.Tirith.On
