@@ -7,21 +7,22 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ForLog returns as much of a key's new value as may be logged. One that is not hermesd's
-// may be an API key, and a URL may have a password.
+// ForLog returns as much of a key's new value as may be logged. One that is not hermesd's may
+// be an API key. The value has not been checked yet, so it may be a secret typed in the wrong place.
 func ForLog(key, text string) string {
-	if k, _ := lookup(strings.Split(key, ".")); k == nil || mcpTemplate(key) {
+	k, _ := lookup(strings.Split(key, "."))
+	at := strings.LastIndex(text, "@")
+	switch {
+	case k == nil || mcpTemplate(key):
 		return ""
+	case key == "terminal.ssh_key" && checkKeyName(text) != nil:
+		return ""
+	case k.name == "secrets.onepassword.env.*" && !strings.HasPrefix(text, "op://"):
+		return ""
+	case at >= 0 && (key == "egress.proxy" || strings.HasSuffix(key, "_url") || key == "terminal.ssh_host" && checkSSHHost(text) != nil):
+		return "***" + text[at:]
 	}
-	return withoutPassword(key, text)
-}
-
-// withoutPassword returns the value of a config set as it may be logged.
-func withoutPassword(key, value string) string {
-	if at := strings.LastIndex(value, "@"); at >= 0 && within("egress.proxy", key) {
-		return "***" + value[at:]
-	}
-	return value
+	return text
 }
 
 // toText returns a value on one line, in the form that Set takes.
