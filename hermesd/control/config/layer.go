@@ -216,6 +216,8 @@ func (l *Layer) walk(path []string, n *yaml.Node, line int, report *Report) {
 		report.Errors = append(report.Errors, at(line, "%s can be set only in the managed file", name))
 	case k != nil || !section && n.Kind != yaml.MappingNode:
 		l.leaves = append(l.leaves, leaf{path, name, k, n, l})
+	case strings.Contains(n.Value, ":\u00a0"):
+		report.Errors = append(report.Errors, at(n.Line, "a no-break space follows the colon; write a plain one"))
 	case n.Kind != yaml.MappingNode && name == "":
 		report.Errors = append(report.Errors, at(line, "the file must hold keys, each followed by a colon and a space"))
 	case n.Kind != yaml.MappingNode:

@@ -70,6 +70,7 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		"```yaml\na: 1\n```":                             "f:1: remove the ``` lines",
 		"a:\n  b:\u00a01\n  c: 2":                        "line 2 has a no-break space",
 		"egress:\n  allow: [${HOST}]":                    "f:2: inside [ ] or { }, a variable needs quotes",
+		"access:\n  group:\u00a0adm":                     "f:2: a no-break space follows the colon",
 		"a: &a [*a]":                                     "once aliases are followed",
 		bomb:                                             "once aliases are followed",
 	} {
