@@ -15,6 +15,8 @@ import (
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
+
+	"hermesd/privsep/lazy"
 )
 
 // MaxSize caps a file.
@@ -101,10 +103,10 @@ func lineEnds(text string) int {
 
 var (
 	// typedName is a name, perhaps with look-alike letters, rather than a pasted value.
-	typedName = pattern(`^[A-Z0-9_[:^ascii:]]{1,64}$`)
-	validName = pattern(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
-	tokenName = pattern(`_(KEY|TOKEN|SECRET)$`)
-	reference = pattern(`\$\{([^}:]*)(?::-([^}]*))?\}`)
+	typedName = lazy.Regexp(`^[A-Z0-9_[:^ascii:]]{1,64}$`)
+	validName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	tokenName = lazy.Regexp(`_(KEY|TOKEN|SECRET)$`)
+	reference = lazy.Regexp(`\$\{([^}:]*)(?::-([^}]*))?\}`)
 )
 
 // CheckName returns an error unless name can be an environment variable. The error does

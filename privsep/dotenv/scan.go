@@ -1,10 +1,10 @@
 package dotenv
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
+
+	"hermesd/privsep/lazy"
 )
 
 // A binding is one statement as written, before cleaning and expansion.
@@ -21,11 +21,11 @@ type binding struct {
 const blank = `[\t\v\f\x{85}\p{Z}]`
 
 var (
-	keyPart    = pattern(`^(?:export` + blank + `+)?(?:'([^']+)'|([^'=#\s\p{Z}][^=#\s\p{Z}]*))` + blank + `*`)
-	inSingle   = pattern(`(?s)^'((?:\\.|[^'\\])*)'`)
-	inDouble   = pattern(`(?s)^"((?:\\.|[^"\\])*)"`)
-	lineEnd    = pattern(`^` + blank + `*(#[^\r\n]*)?(?:\r\n|\n|\r|$)`)
-	hashInLine = pattern(blank + `#`)
+	keyPart    = lazy.Regexp(`^(?:export` + blank + `+)?(?:'([^']+)'|([^'=#\s\p{Z}][^=#\s\p{Z}]*))` + blank + `*`)
+	inSingle   = lazy.Regexp(`(?s)^'((?:\\.|[^'\\])*)'`)
+	inDouble   = lazy.Regexp(`(?s)^"((?:\\.|[^"\\])*)"`)
+	lineEnd    = lazy.Regexp(`^` + blank + `*(#[^\r\n]*)?(?:\r\n|\n|\r|$)`)
+	hashInLine = lazy.Regexp(blank + `#`)
 
 	unescapeSingle = strings.NewReplacer(`\\`, `\`, `\'`, `'`, "\r\n", "\n", "\r", "\n")
 	unescapeDouble = strings.NewReplacer(`\\`, `\`, `\'`, `'`, "\r\n", "\n", "\r", "\n", `\"`, `"`,
@@ -77,9 +77,4 @@ func lineLength(text string) int {
 		return n
 	}
 	return len(text)
-}
-
-// pattern compiles an expression on first use, since hermesctl links this package and mostly needs none.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }

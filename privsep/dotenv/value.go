@@ -2,6 +2,8 @@ package dotenv
 
 import (
 	"strings"
+
+	"hermesd/privsep/lazy"
 )
 
 // Value reads a file that holds one value. The byte order mark is not part of it, nor is
@@ -15,11 +17,11 @@ func Value(data []byte) (string, error) {
 }
 
 var (
-	secretName  = pattern(`(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(^|_)(PASS|PWD|PAT|PIN|AUTH|DSN|COOKIE|CREDENTIALS?)|WEBHOOK(_URL)?)(_\d+)?$`)
-	settingName = pattern(`(?i)(^|_)(URL|URI|ENDPOINT|PROXY|HOST|PORT|ADDRESS|MODEL|PROVIDER|IMAGE|PATH|DIR|FILE|HOME|CWD|BINARY|ARGS|OPTIONS|` +
+	secretName  = lazy.Regexp(`(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(^|_)(PASS|PWD|PAT|PIN|AUTH|DSN|COOKIE|CREDENTIALS?)|WEBHOOK(_URL)?)(_\d+)?$`)
+	settingName = lazy.Regexp(`(?i)(^|_)(URL|URI|ENDPOINT|PROXY|HOST|PORT|ADDRESS|MODEL|PROVIDER|IMAGE|PATH|DIR|FILE|HOME|CWD|BINARY|ARGS|OPTIONS|` +
 		`ENV|MODE|LEVEL|REGION|NAME|USERS?|EMAIL|CHANNEL|ID|VERSION|TZ|TIMEZONE|LANG)$`)
-	secretURL    = pattern(`://[^/\s]*@|://\S*\?\S*=`)
-	settingValue = pattern(`^([A-Za-z]{0,12}|[0-9.]{1,10}|[~.]?(/[a-z0-9._-]+)+/?)$`)
+	secretURL    = lazy.Regexp(`://[^/\s]*@|://\S*\?\S*=`)
+	settingValue = lazy.Regexp(`^([A-Za-z]{0,12}|[0-9.]{1,10}|[~.]?(/[a-z0-9._-]+)+/?)$`)
 )
 
 // Sensitive guesses whether a line of a .env file holds a secret rather than a plain

@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"hermesd/privsep/bundle"
+	"hermesd/privsep/lazy"
 	"hermesd/privsep/msg"
 )
 
@@ -128,7 +129,7 @@ type compiled struct {
 
 // pattern compiles an expression when it is first needed, which for most is never.
 func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.ReplaceAll(expression, " ", `\s`)) })
+	return lazy.Regexp(strings.ReplaceAll(expression, " ", `\s`))
 }
 
 var byWord = sync.OnceValue(func() map[string][]compiled {
