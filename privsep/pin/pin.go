@@ -5,10 +5,9 @@ package pin
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
+	"hermesd/privsep/lazy"
 	"hermesd/privsep/msg"
 )
 
@@ -18,15 +17,11 @@ type List struct {
 	Source, Where string
 }
 
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 var (
-	pythonSpec  = pattern(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*($|[=<>!~(@;].*)`)
-	pythonExact = pattern(`^===?\s*([vV]?\d[\w.!+-]*)$`)
-	nodeSpec    = pattern(`^((?:@[\w.-]+/)?\w[\w.-]*)(?:@(.*))?$`)
-	nodeExact   = pattern(`^=?v?(\d+\.\d+\.\d+(?:[-+][\w.+-]+)?)$`)
+	pythonSpec  = lazy.Regexp(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*($|[=<>!~(@;].*)`)
+	pythonExact = lazy.Regexp(`^===?\s*([vV]?\d[\w.!+-]*)$`)
+	nodeSpec    = lazy.Regexp(`^((?:@[\w.-]+/)?\w[\w.-]*)(?:@(.*))?$`)
+	nodeExact   = lazy.Regexp(`^=?v?(\d+\.\d+\.\d+(?:[-+][\w.+-]+)?)$`)
 )
 
 const (
@@ -69,7 +64,7 @@ func (l List) Node(spec string) {
 	m := nodeSpec().FindStringSubmatch(spec)
 	if m == nil {
 		l.Omit("a package", notNamed)
-	} else if real, ok := strings.CutPrefix(m[2], "npm:"); ok {
+	} else if real, ok := strings.CutPrefix(m[2], "npm:"); ok && !strings.Contains(real, "@npm:") { // npm takes no alias of an alias
 		l.Node(real)
 	} else if exact := nodeExact().FindStringSubmatch(m[2]); exact != nil {
 		l.add(msg.NPM, m[1], exact[1])

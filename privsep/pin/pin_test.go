@@ -14,6 +14,7 @@ func TestCommand(t *testing.T) {
 		"/usr/bin/npx --registry https://u:secret@x a@v1.0.0-rc.1": "[a 1.0.0-rc.1] 0",
 		"npx --package=a@1.0.0 -p b@2.0.0 secret@3.0.0":            "[a 1.0.0 b 2.0.0] 0",
 		"npm exec --yes -- alias@npm:real@1.0.0":                   "[real 1.0.0] 0",
+		"npx a@npm:b@npm:c@1.0.0":                                  "[] 1",
 		"npx a@latest":                                             "[] 1",
 		"npx a@1.2":                                                "[] 1",
 		"npx a@^1.2.3":                                             "[] 1",
