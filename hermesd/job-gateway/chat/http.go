@@ -145,15 +145,24 @@ func Encode(v any) string {
 	return string(data)
 }
 
-// An ID is a string, or a number as it was written.
-type ID string
+// A StrictID is a string, or a number as it was written.
+type StrictID string
 
-func (id *ID) UnmarshalJSON(data []byte) error {
+func (id *StrictID) UnmarshalJSON(data []byte) error {
 	if data[0] == '-' || '0' <= data[0] && data[0] <= '9' {
-		*id = ID(data)
+		*id = StrictID(data)
 		return nil
 	}
 	return json.Unmarshal(data, (*string)(id))
+}
+
+// An ID is a StrictID for [Decode]. It skips any other value, since an error from a field's own
+// method would leave the rest of the document unread.
+type ID string
+
+func (id *ID) UnmarshalJSON(data []byte) error {
+	_ = (*StrictID)(id).UnmarshalJSON(data)
+	return nil
 }
 
 // Serve answers on a listener that anybody may reach, in bounded memory, until ctx is done.

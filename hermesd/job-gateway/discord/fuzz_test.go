@@ -1,22 +1,11 @@
 package discord
 
 import (
-	"context"
 	"testing"
 
 	"hermesd/hermesd/job-gateway/chat"
-	"hermesd/privsep/msg"
+	"hermesd/hermesd/job-gateway/chat/chattest"
 )
-
-type fuzzHost struct {
-	chat.Host
-	got msg.Inbound
-}
-
-func (h *fuzzHost) Deliver(_ context.Context, in msg.Inbound) error {
-	h.got = in
-	return nil
-}
 
 func FuzzSenderIsNeverSelf(f *testing.F) {
 	f.Add(`{"id":"1","channel_id":"2","guild_id":"3","content":"<@7> a","author":{"id":"4"},"member":{"roles":["5"]},"mentions":[{"id":"7"}]}`)
@@ -24,12 +13,14 @@ func FuzzSenderIsNeverSelf(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string) {
 		var m message
 		var b bot
-		var h fuzzHost
+		var h chattest.Host
 		_ = chat.Decode([]byte(data), &m)
 		b.channels.Put(m.Channel, channel{Type: 11, Parent: "9"}) // so that Discord is not asked
 		_ = b.receive(t.Context(), &h, "7", []byte(data))
-		if in := h.got; in.Sender == "7" || m.Webhook != "" && (in.Sender != "" || in.Roles != nil) || in.Group != (in.Parent == "9") {
-			t.Errorf("got %+v", in)
+		for _, in := range h.Got {
+			if in.Sender == "7" || m.Webhook != "" && (in.Sender != "" || in.Roles != nil) || in.Group != (in.Parent == "9") {
+				t.Errorf("got %+v", in)
+			}
 		}
 	})
 }

@@ -3,9 +3,8 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,20 +36,6 @@ func New(chat.Config) chat.Adapter {
 	a := &adapter{}
 	a.client.Store(privsep.NewChan(nil, "the plugin", ""))
 	return a
-}
-
-type message struct {
-	ID, User, Chat, Thread chat.ID
-	Group, Bot, Addressed  bool
-	Name, Text             string
-}
-
-func (m message) inbound() msg.Inbound {
-	at := msg.ChatPlace{Chat: string(cmp.Or(m.Chat, m.User)), Thread: string(m.Thread)}
-	return msg.Inbound{
-		ID:        fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", at.Chat, m.ID))),
-		ChatPlace: at, Group: m.Group, Sender: string(m.User), Name: m.Name, Bot: m.Bot, Addressed: m.Addressed, Text: m.Text, Handle: string(m.ID),
-	}
 }
 
 func (a *adapter) Listen(ctx context.Context, h chat.Host) error {
@@ -105,23 +90,28 @@ func (a *adapter) call(ctx context.Context, name, arguments string) (string, err
 	return result.Text, err
 }
 
-// receive moves the cursor only once every message before it is stored.
 func (a *adapter) receive(ctx context.Context, h chat.Host) error {
 	text, err := a.call(ctx, msg.PluginReceive, `{"cursor":`+chat.Encode(h.Cursor())+`}`)
 	if err != nil {
 		return err
 	}
+	return deliver(ctx, h, text)
+}
+
+// deliver moves the cursor only once every message before it is stored.
+func deliver(ctx context.Context, h chat.Host, text string) error {
 	var batch struct {
-		Cursor   chat.ID
-		Messages []message
+		Cursor   chat.StrictID
+		Messages []chat.Posted
 	}
-	if err := chat.Decode([]byte(text), &batch); err != nil {
+	// With a field of the wrong type skipped, a group could pass for a direct chat.
+	if err := json.Unmarshal([]byte(text), &batch); err != nil {
 		return fmt.Errorf("%s: %w", msg.PluginReceive, err)
 	}
 	for _, m := range batch.Messages {
 		if m.ID == "" || m.User == "" || m.Group && m.Chat == "" {
 			return errors.New(msg.PluginReceive + ": a message needs id and user, and in a group chat")
-		} else if err := h.Deliver(ctx, m.inbound()); err != nil {
+		} else if err := h.Deliver(ctx, m.Inbound()); err != nil {
 			return err
 		}
 	}

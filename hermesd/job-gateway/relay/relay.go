@@ -88,9 +88,8 @@ func receive(w http.ResponseWriter, req *http.Request, h chat.Host) {
 
 func parse(body string) (msg.Inbound, error) {
 	var m struct {
-		ID, User, Chat, Thread, Parent, Server chat.ID
-		Group, Bot, Addressed                  bool
-		Name, Text                             string
+		chat.Posted
+		Parent, Server chat.StrictID
 	}
 	dec := json.NewDecoder(strings.NewReader(strings.TrimPrefix(body, "\ufeff")))
 	dec.DisallowUnknownFields()
@@ -112,12 +111,9 @@ func parse(body string) (msg.Inbound, error) {
 	case max(len(m.ID), len(m.User), len(m.Chat), len(m.Thread), len(m.Parent), len(m.Server)) > msg.MaxBotID:
 		err = fmt.Errorf("an id is longer than %d bytes", msg.MaxBotID)
 	}
-	at := msg.ChatPlace{Chat: string(cmp.Or(m.Chat, m.User)), Thread: string(m.Thread), Parent: string(m.Parent), Server: string(m.Server)}
-	return msg.Inbound{
-		// Many platforms number messages within each chat.
-		ID:        fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", at.Chat, m.ID))),
-		ChatPlace: at, Group: m.Group, Sender: string(m.User), Name: m.Name, Bot: m.Bot, Addressed: m.Addressed, Text: m.Text, Handle: string(m.ID),
-	}, err
+	in := m.Inbound()
+	in.Parent, in.Server = string(m.Parent), string(m.Server)
+	return in, err
 }
 
 func (r *relay) current() ([]reply, <-chan struct{}) {

@@ -38,7 +38,7 @@ type item struct {
 	HexKey string `json:"aeskey"`
 	Media  struct {
 		Query string `json:"encrypt_query_param"`
-		Key   []byte `json:"aes_key"` // 16 bytes, or their hex digits
+		Key   string `json:"aes_key"` // 16 bytes or their hex digits, in base64
 	}
 }
 
@@ -48,7 +48,7 @@ func (m message) inbound() msg.Inbound {
 	for _, it := range m.Items {
 		in.Text += cmp.Or(it.Text.Text, it.Voice.Text) + "\n"
 		for _, file := range []item{it.Image, it.File, it.Video} {
-			key := file.Media.Key
+			key, _ := base64.StdEncoding.DecodeString(file.Media.Key) // a bad one fails only its own download
 			if raw, _ := hex.DecodeString(cmp.Or(file.HexKey, string(key))); len(raw) == aes.BlockSize {
 				key = raw
 			}

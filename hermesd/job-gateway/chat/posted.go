@@ -1,0 +1,25 @@
+package chat
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+
+	"hermesd/privsep/msg"
+)
+
+// A Posted is a message in hermesd's own form, as connectors and plugins write it.
+type Posted struct {
+	ID, User, Chat, Thread StrictID
+	Group, Bot, Addressed  bool
+	Name, Text             string
+}
+
+// Inbound gives the message an id that is its chat's alone, since many platforms number within each.
+func (m Posted) Inbound() msg.Inbound {
+	at := msg.ChatPlace{Chat: string(cmp.Or(m.Chat, m.User)), Thread: string(m.Thread)}
+	return msg.Inbound{
+		ID:        fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", at.Chat, m.ID))),
+		ChatPlace: at, Group: m.Group, Sender: string(m.User), Name: m.Name, Bot: m.Bot, Addressed: m.Addressed, Text: m.Text, Handle: string(m.ID),
+	}
+}
