@@ -61,7 +61,8 @@ type event struct {
 	LastAffected             string `json:"last_affected"`
 }
 
-func (e event) version() string { return cmp.Or(e.Introduced, e.Fixed, e.LastAffected, e.Limit) }
+// version puts Limit first, since an event that has one is taken for a limit whatever else it has.
+func (e event) version() string { return cmp.Or(e.Limit, e.Introduced, e.Fixed, e.LastAffected) }
 
 // includes reports whether v is affected. If not, it is sure unless a version was beyond ordering.
 func (a affected) includes(v string) (included, sure bool) {
