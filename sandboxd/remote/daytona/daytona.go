@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 
+	"hermesd/privsep/hostname"
 	"hermesd/privsep/msg"
 	"hermesd/sandboxd/remote"
 	"hermesd/sandboxd/remote/rest"
@@ -99,8 +100,12 @@ func CheckToolbox(offered, base, configured string) error {
 		if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(address, "?#") {
 			return ""
 		}
+		host, err := hostname.Normalize(u.Hostname()) // ToLower would make an i of U+0130, which names another host
+		if err != nil {
+			return ""
+		}
 		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-		return u.Scheme + "://" + label + strings.ToLower(u.Hostname()) + ":" + port
+		return u.Scheme + "://" + label + host + ":" + port
 	}
 	if got := origin(offered, ""); got != "" && (got == origin(base, "") || got == origin(base, "proxy.") || got == origin(configured, "")) {
 		return nil

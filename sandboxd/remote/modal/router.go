@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
 	"sync"
 	"time"
@@ -21,6 +20,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
+	"hermesd/privsep/hostname"
+	"hermesd/privsep/msg"
 	"hermesd/sandboxd/remote"
 )
 
@@ -53,12 +54,22 @@ func (s *Sandbox) access(ctx context.Context) (pb.TaskCommandRouterClient, grpc.
 	return r.client, grpc.PerRPCCredentials(bearer(r.token)), nil
 }
 
-func connect(address string) (pb.TaskCommandRouterClient, error) {
+// hostAndPort returns where a router's URL leads.
+func hostAndPort(address string) (string, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" {
-		return nil, fmt.Errorf("the router %.200q is not an https URL", address)
+		return "", fmt.Errorf("the router %.200q is not an https URL", address)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443")),
+	host, port, err := hostname.Split(u.Host, 443) // gRPC would undo its escapes a second time
+	return msg.Pattern{Host: host, Port: port}.String(), err
+}
+
+func connect(address string) (pb.TaskCommandRouterClient, error) {
+	target, err := hostAndPort(address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := grpc.NewClient("passthrough:///"+target,
 		grpc.WithContextDialer(remote.Dial), grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{})),
 		grpc.WithDisableRetry(), grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}))
 	return pb.NewTaskCommandRouterClient(conn), err

@@ -117,6 +117,11 @@ func (s *Sandbox) exec(ctx context.Context, line string, stdout, stderr io.Write
 		return err
 	}
 	defer body.Close()
+	return readEvents(body, stdout, stderr)
+}
+
+// readEvents passes a command's output on, until the event that has its exit code.
+func readEvents(body io.Reader, stdout, stderr io.Writer) (err error) {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, rest.MaxAnswer)
 	for lines.Scan() {
