@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func FuzzReadable(f *testing.F) {
@@ -17,6 +18,23 @@ func FuzzReadable(f *testing.F) {
 		}
 		if !strings.Contains(strings.ToLower(document), "<pre") && bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\n' }) {
 			t.Errorf("a control character is in %q", text)
+		}
+	})
+}
+
+func FuzzBodyBecomesText(f *testing.F) {
+	f.Add([]byte("\ufeffcafé"), "text/plain")
+	f.Add([]byte("<meta charset=koi8-r>\xc1"), "text/html")
+	f.Add([]byte("\xff\xfea\x00"), "text/plain; charset=latin1")
+	f.Add([]byte("caf\xe9"), "text/plain")
+	f.Fuzz(func(t *testing.T, body []byte, kind string) {
+		text, err := decode(body, kind)
+		if bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text) {
+			t.Errorf("got %q", text)
+		}
+		if declared := bytes.Contains(bytes.ToLower(append([]byte(kind), body...)), []byte("charset")) || bytes.Contains(body, []byte("&#")); !declared && err == nil && utf8.Valid(body) &&
+			!bytes.Equal(text, bytes.TrimPrefix(body, []byte("\ufeff"))) {
+			t.Errorf("UTF-8 becomes %q", text)
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 )
@@ -75,11 +76,12 @@ func fetch(out io.Writer, address string, raw bool) error {
 func decode(body []byte, kind string) ([]byte, error) {
 	encoding, name, certain := charset.DetermineEncoding(body, kind)
 	// Its last guess is made from the first kilobyte alone, and most of the web is UTF-8.
-	if certain || name != "windows-1252" || len(bytes.ToValidUTF8(body, nil)) < len(body)-3 {
+	valid := bytes.ToValidUTF8(body, nil)
+	if mostlyUTF8 := len(valid) >= len(body)-3 && utf8.RuneCount(valid) < len(valid); certain || name != "windows-1252" || !mostlyUTF8 {
 		body, _ = encoding.NewDecoder().Bytes(body) // what is invalid is replaced
 	}
 	if bytes.IndexByte(body, 0) >= 0 {
 		return nil, errors.New("that is not text; download it with the terminal")
 	}
-	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
+	return bytes.ToValidUTF8(bytes.TrimPrefix(body, []byte("\uFEFF")), []byte("\uFFFD")), nil
 }
