@@ -5,59 +5,47 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/opencontainers/go-digest"
+	"github.com/sylabs/squashfs/low/inode"
+
+	"hermesd/regress/escape"
 )
 
-// Each line is a member: its type, its name and its link's target.
 func FuzzLayerStaysInside(f *testing.F) {
 	f.Add("5 a\n2 a/l ..\n2 m a/l/..\n0 m/outside")
 	f.Add("2 l /outside\n0 l\n1 h ../outside")
 	f.Add("2 l /\n0 l/.wh.outside\n0 l/.wh..wh..opq\n0 /outside\n3 d\n1 e d")
 	f.Fuzz(func(t *testing.T, members string) {
-		if strings.Count(members, "..") > 6 { // so that even an escape would end in top
-			return
-		}
-		top := t.TempDir()
-		in := filepath.Join(top, "1/2/3/4/5/6")
-		if err := cmp.Or(os.MkdirAll(in, 0o700), os.WriteFile(in+"/outside", nil, 0o600)); err != nil {
-			t.Fatal(err)
-		}
-		var stream bytes.Buffer
-		w := tar.NewWriter(&stream)
-		for line := range strings.SplitSeq(strings.ReplaceAll(members, " /", " "+in+"/"), "\n") {
-			if words := append(strings.Split(line, " "), ""); len(words) > 2 && words[0] != "" {
-				_ = w.WriteHeader(&tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2], Mode: 0o6777, Uid: os.Getuid(), Gid: os.Getgid()})
-			}
-		}
-		_ = w.Close()
-		stage, err := os.OpenRoot(in)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer stage.Close()
-		rootfs, err := newTree(stage, rootfsDir, new(int64))
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer rootfs.root.Close()
-		_, _ = rootfs.apply(&stream)
-		_ = rootfs.leave()
-		outside, err := os.Lstat(in + "/outside")
-		if beside, _ := os.ReadDir(in); err != nil || outside.Mode() != 0o600 || len(beside) != 2 {
-			t.Fatalf("beside the image there is %v: %v", beside, err)
-		}
-		_ = filepath.Walk(in+"/"+rootfsDir, func(name string, info fs.FileInfo, err error) error {
-			if err == nil && !info.IsDir() && (info.Mode()&^(fs.ModePerm|fs.ModeSymlink) != 0 || os.SameFile(info, outside)) {
-				t.Errorf("the image has %s, with mode %v", name, info.Mode())
-			}
-			return nil
+		escape.Try(t, members, func(dir string, archive io.Reader) {
+			rootfs := treeAt(t, dir)
+			_, _ = rootfs.apply(archive)
+			_ = rootfs.leave()
+			_ = filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
+				if err == nil && !info.IsDir() && info.Mode()&^(fs.ModePerm|fs.ModeSymlink) != 0 {
+					t.Errorf("the image has %s, with mode %v", name, info.Mode())
+				}
+				return nil
+			})
 		})
 	})
+}
+
+func treeAt(t *testing.T, dir string) *tree {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { root.Close() })
+	return &tree{root: root, budget: budget{received: new(int64)}}
 }
 
 func FuzzPartitionIsInFile(f *testing.F) {
@@ -71,6 +59,89 @@ func FuzzPartitionIsInFile(f *testing.F) {
 		}
 		if n, err := io.Copy(io.Discard, system); err != nil || n != system.Size() {
 			t.Errorf("the file has %d of its partition's %d bytes: %v", n, system.Size(), err)
+		}
+	})
+}
+
+// In the documents, $L, $C and $M are the hex digests of the layer, the configuration and the
+// manifest. $F is that of a blob whose contents are not those that its name promises.
+func FuzzOnlyVouchedBlobsAreUsed(f *testing.F) {
+	const config = `{"os":"linux","config":{"Env":["A=b"]},"rootfs":{"diff_ids":["sha256:$L"]}}`
+	const manifest = `{"config":{"digest":"sha256:$C"},"layers":[{"digest":"sha256:$L"}]}`
+	const index = `{"manifests":[{"digest":"sha256:$F","platform":{"os":"plan9"}},{"digest":"sha256:$M","annotations":{"io.containerd.image.name":"a/b:1"}}]}`
+	f.Add(true, index, manifest, config, "b:1")
+	f.Add(true, index, strings.Replace(manifest, "$L", "$F", 1), strings.Replace(config, "$L", "$F", 1), "")
+	f.Add(true, `{"manifests":[{"digest":"sha256:$M"}]}`, `{"manifests":[{"digest":"sha256:$C"},{"digest":""}]}`, `{"manifests":[]}`, "")
+	f.Add(false, `[{"Config":"blobs/sha256/$C","RepoTags":["b:1"],"Layers":["blobs/sha256/$L"]}]`, "", config, "")
+	f.Add(false, `[{"Config":"blobs/sha256/$C","Layers":["blobs/sha256/$F"]}]`, "", config, "")
+	var layer, forged bytes.Buffer
+	for name, to := range map[string]*bytes.Buffer{"vouched": &layer, "forged": &forged} {
+		w := tar.NewWriter(to)
+		if err := cmp.Or(w.WriteHeader(&tar.Header{Name: name, Uid: os.Getuid(), Gid: os.Getgid()}), w.Close()); err != nil {
+			f.Fatal(err)
+		}
+	}
+	f.Fuzz(func(t *testing.T, layout bool, top, manifest, config, tag string) {
+		dir, names := t.TempDir(), []string{"$F", digest.FromString("another").Encoded()}
+		write := func(name, text string) {
+			if err := cmp.Or(os.MkdirAll(dir+"/blobs/sha256", 0o700), os.WriteFile(dir+"/"+name, []byte(text), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write("blobs/sha256/"+names[1], forged.String())
+		for _, b := range [][2]string{{"$L", layer.String()}, {"$C", config}, {"$M", manifest}} {
+			text := strings.NewReplacer(names...).Replace(b[1])
+			names = append(names, b[0], digest.FromString(text).Encoded())
+			write("blobs/sha256/"+names[len(names)-1], text)
+		}
+		write(map[bool]string{true: "index.json", false: savedManifest}[layout], strings.NewReplacer(names...).Replace(top))
+		r, err := findRecipe(treeAt(t, dir), tag)
+		rootfs := treeAt(t, t.TempDir())
+		if err != nil || r.build(rootfs, io.Discard) != nil {
+			return
+		}
+		files, _ := rootfs.children(".")
+		if len(files) != 1 || files[0].Name() != "vouched" || !runsHere(r.config.Platform) || strings.Contains(fmt.Sprint(r.config.Config.Env), "\x00") {
+			t.Errorf("%+v gives %v", r.config, files)
+		}
+	})
+}
+
+// Each line is an inode: a link's target after l, f for a file, or for a directory d and then
+// each entry as a digit, which is its inode, and a name.
+func FuzzSquashfsWalkMakesOneTree(f *testing.F) {
+	f.Add("d 1a 2b 3c\nd 2x 3y\nf\nl ../a")
+	f.Add("d 0a")
+	f.Add("d 1.. 1a/b\nf")
+	f.Fuzz(func(t *testing.T, text string) {
+		if len(text) > 200 { // so that each table fits in one block
+			return
+		}
+		lines := strings.SplitN(text, "\n", 10)
+		inodes := make([]squashed, len(lines))
+		for i, line := range lines {
+			kind, rest, _ := strings.Cut(line, " ")
+			inodes[i] = squashed{kind: cmp.Or(map[string]uint16{"d": inode.Dir, "f": inode.Fil, "l": inode.Sym}[kind], inode.Char), target: rest}
+			for entry := range strings.SplitSeq(rest, " ") {
+				if len(entry) > 1 {
+					inodes[i].entries = append(inodes[i].entries, squashedEntry{entry[1:], int(entry[0]-'0') % len(lines)})
+				}
+			}
+		}
+		archive, dirs := cappedBuffer{limit: 64 << 10}, map[string]bool{}
+		packed := packSquashfs(&archive, bytes.NewReader(squash(inodes)))
+		for r := tar.NewReader(&archive); ; {
+			h, err := r.Next()
+			if err != nil {
+				if packed == nil && (err != io.EOF || !dirs["."]) { //nolint:errorlint // tar returns it unwrapped
+					t.Errorf("the archive is not whole: %v", err)
+				}
+				return
+			}
+			if !filepath.IsLocal(h.Name) || h.Name != path.Clean(h.Name) || len(dirs) > 0 && (h.Name == "." || !dirs[path.Dir(h.Name)]) {
+				t.Fatalf("%q is in none of %v", h.Name, dirs)
+			}
+			dirs[h.Name] = dirs[h.Name] || h.Typeflag == tar.TypeDir
 		}
 	})
 }

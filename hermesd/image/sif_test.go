@@ -77,17 +77,9 @@ func TestHostileSquashfsStaysInItsImage(t *testing.T) {
 		"a file over a link":      {inodes: []squashed{dir(squashedEntry{"a", 1}, squashedEntry{"a", 2}), {kind: inode.Sym, target: outside + "/planted"}, file}, entries: 3},
 		"devices, which count":    {inodes: []squashed{dir(squashedEntry{"null", 1}, squashedEntry{"zero", 1}), {kind: inode.Char}}, entries: 3},
 	} {
-		stage, err := os.OpenRoot(t.TempDir())
-		if err != nil {
-			t.Fatal(err)
-		}
-		rootfs, err := newTree(stage, rootfsDir, new(int64))
-		if err != nil {
-			t.Fatal(err)
-		}
-		archive := cappedBuffer{}
+		rootfs, archive := treeAt(t, t.TempDir()), cappedBuffer{limit: 1 << 20}
 		packed := packSquashfs(&archive, bytes.NewReader(squash(c.inodes)))
-		_, err = rootfs.apply(&archive)
+		_, err := rootfs.apply(&archive)
 		if !archive.full {
 			err = cmp.Or(packed, err)
 		}
@@ -106,11 +98,12 @@ func TestHostileSquashfsStaysInItsImage(t *testing.T) {
 // A cappedBuffer stands for the pipe to a tree, which is closed once the tree has refused.
 type cappedBuffer struct {
 	bytes.Buffer
-	full bool
+	limit int
+	full  bool
 }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if b.full = b.Len() > 1<<20; b.full {
+	if b.full = b.Len() > b.limit; b.full {
 		return 0, os.ErrClosed
 	}
 	return b.Buffer.Write(p)

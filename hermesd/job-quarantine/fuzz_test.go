@@ -5,6 +5,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
+	"fmt"
+	"strings"
 	"testing"
 
 	"hermesd/privsep/bundle"
@@ -34,6 +36,43 @@ func FuzzUnpackGivesBundle(f *testing.F) {
 		// Decode holds the names and the size to a bundle's rules.
 		if again, err := bundle.Decode(files.Encode(), limit); err != nil || again.Digest() != files.Digest() {
 			t.Errorf("%q is no bundle: %v", files, err)
+		}
+	})
+}
+
+// Each of names is a file, or after ! a submodule.
+func FuzzLocateFindsOneDirectory(f *testing.F) {
+	f.Add("README|skills/pdf/SKILL.md|skills/xpdf/a|!vendor/b", "pdf")
+	f.Add("a/pdf/x|b/pdf/y", "pdf")
+	f.Add("pdf/x|b/pdf/y|!pdf/z", "pdf")
+	f.Add("a|!b", "")
+	f.Fuzz(func(t *testing.T, names, want string) {
+		var listing strings.Builder
+		entries := strings.Split(strings.ReplaceAll(names, "\x00", "|"), "|")
+		for _, entry := range entries {
+			name, submodule := strings.CutPrefix(entry, "!")
+			if name == "" {
+				return
+			}
+			fmt.Fprintf(&listing, "100644 %s 0\t%s\x00", map[bool]string{false: "blob", true: "commit"}[submodule], name)
+		}
+		dir, err := locate(listing.String(), want)
+		if err != nil {
+			return
+		}
+		files := 0
+		for _, entry := range entries {
+			name, submodule := strings.CutPrefix(entry, "!")
+			if inside := want == "" || strings.HasPrefix(name, dir+"/"); inside && submodule {
+				t.Errorf("%q holds the submodule %q", dir, name)
+			} else if inside {
+				files++
+			} else if dir != want && strings.Contains("/"+name, "/"+want+"/") {
+				t.Errorf("%q is chosen over %q", dir, name)
+			}
+		}
+		if files == 0 || !strings.HasSuffix("/"+dir, "/"+cmp.Or(want, ".")) {
+			t.Errorf("%q is found, with %d files", dir, files)
 		}
 	})
 }

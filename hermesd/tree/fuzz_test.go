@@ -6,51 +6,95 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
+	"unicode/utf8"
+
+	"hermesd/privsep/msg"
+	"hermesd/regress/escape"
 )
 
-// Each line is a member: its type, its name and its link's target.
 func FuzzRestoreStaysInside(f *testing.F) {
 	f.Add("5 tree/home/\n5 tree/home/a/\n2 tree/home/a/l ../../..\n0 tree/home/a/l/outside")
 	f.Add("2 tree/home/l /outside\n1 tree/home/h tree/home/l\n0 tree/home/h")
 	f.Add("6 tree/home/p\n0 kept/logs/a\n0 kept/../outside")
 	f.Add("1 tree/home/h tree/home/../../outside")
 	f.Fuzz(func(t *testing.T, members string) {
-		if strings.Count(members, "..") > 6 { // so that even an escape would end in top
-			return
+		escape.Try(t, members, func(dir string, archive io.Reader) {
+			u := &unpacker{tree: profileAt(t, dir), r: tar.NewReader(archive), sum: sha256.New(), tops: []string{"home"}}
+			if u.all(1<<20) == nil {
+				t.Error("an archive with no digest passes")
+			}
+			_ = u.leave("")
+		})
+	})
+}
+
+func profileAt(t *testing.T, dir string) *tree {
+	if err := os.Mkdir(dir+"/home", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return &tree{dir: dir, kept: func(name string, _ bool) (*os.File, error) {
+		if !filepath.IsLocal(name) {
+			t.Errorf("root is asked for %q", name)
 		}
-		top := t.TempDir()
-		in := filepath.Join(top, "1/2/3/4/5/6")
-		if err := cmp.Or(os.MkdirAll(in+"/profile/home", 0o700), os.WriteFile(in+"/outside", nil, 0o600)); err != nil {
+		return os.CreateTemp(dir, "")
+	}}
+}
+
+// The byte that is changed is any that the digest covers.
+func FuzzManifestIsUnderTheDigest(f *testing.F) {
+	f.Add(`{"version":1,"profile":"work"}`, uint16(512+24), byte(1))
+	f.Add(`{"version":1} and more`, uint16(0), byte(0))
+	f.Add(`{"version":2,"profile":"work"}`, uint16(0), byte(0))
+	f.Fuzz(func(t *testing.T, head string, at uint16, change byte) {
+		var stream bytes.Buffer
+		p := packer{w: tar.NewWriter(&stream)}
+		covered := 0
+		if err := cmp.Or(p.plain(manifestName, len(head), func() []byte { return []byte(head) }), p.plain(digestName, 2*sha256.Size, func() []byte {
+			covered = stream.Len()
+			return fmt.Appendf(nil, "%x", sha256.Sum256(stream.Bytes()))
+		}), p.w.Close()); err != nil {
 			t.Fatal(err)
 		}
-		var stream bytes.Buffer
-		w := tar.NewWriter(&stream)
-		for line := range strings.SplitSeq(strings.ReplaceAll(members, " /", " "+in+"/"), "\n") {
-			if words := append(strings.Split(line, " "), ""); len(words) > 2 && words[0] != "" {
-				_ = w.WriteHeader(&tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2], Mode: 0o777, Uid: os.Getuid(), Gid: os.Getgid()})
+		stream.Bytes()[int(at)%covered] ^= change
+		dir := t.TempDir()
+		err := os.WriteFile(dir+"/archive", stream.Bytes(), 0o600)
+		file, openErr := os.Open(dir + "/archive")
+		if err = cmp.Or(err, openErr); err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		profile := profileAt(t, dir)
+		name, err := profile.openArchive(msg.OpenArchive{Archive: file})
+		if err == nil {
+			err = profile.incoming.all(1 << 20)
+		}
+		var want manifest
+		sound := json.NewDecoder(strings.NewReader(head)).Decode(&want) == nil && want.Version == version && change == 0
+		if err == nil && (!sound || name != want.Profile) || err != nil && sound && len(head) <= 4096 {
+			t.Errorf("it is taken for %q: %v", name, err)
+		}
+	})
+}
+
+func FuzzDescriptionIsOneLine(f *testing.F) {
+	f.Add("---\nname: a\ndescription: >-\n  Two\n\n  lines\nother: b\n---\ndescription: c")
+	f.Add("---\ndescription: \"a \\\"b\\\" it''s\"\n---")
+	f.Fuzz(func(t *testing.T, manifest string) {
+		got := description([]byte(manifest))
+		if len(got) > maxDescription || !utf8.ValidString(got) || strings.ContainsAny(got, "\r\n\t") {
+			t.Errorf("got %q", got)
+		}
+		if utf8.ValidString(manifest) && !strings.ContainsAny(manifest, "\r\ufeff\x00") {
+			if saved := description([]byte("\ufeff" + strings.ReplaceAll(manifest, "\n", "\r\n"))); saved != got {
+				t.Errorf("%q, and with a BOM and CRLF %q", got, saved)
 			}
-		}
-		_ = w.Close()
-		kept := func(name string, _ bool) (*os.File, error) {
-			if !filepath.IsLocal(name) {
-				t.Errorf("root is asked for %q", name)
-			}
-			return os.CreateTemp(top, "")
-		}
-		u := &unpacker{tree: &tree{dir: in + "/profile", kept: kept}, r: tar.NewReader(&stream), sum: sha256.New(), tops: []string{"home"}}
-		if u.all(1<<20) == nil {
-			t.Error("an archive with no digest passes")
-		}
-		_ = u.leave("")
-		outside, err := os.Lstat(in + "/outside")
-		if beside, _ := os.ReadDir(in); err != nil || outside.Mode() != 0o600 || outside.Sys().(*syscall.Stat_t).Nlink != 1 || len(beside) != 2 {
-			t.Errorf("beside the profile there is %v: %v", beside, err)
 		}
 	})
 }

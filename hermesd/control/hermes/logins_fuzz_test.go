@@ -1,0 +1,36 @@
+package hermes
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"testing"
+	"time"
+
+	"hermesd/privsep/msg"
+)
+
+func FuzzApprovalsCountOnce(f *testing.F) {
+	f.Add("\ufeff" + `{"1":{"user_name":"a","approved_at":1.5e9},"2":{},"revoked":{"approved_at":5}}`)
+	f.Fuzz(func(t *testing.T, data string) {
+		paired := msg.PairedFile{Revoked: []msg.RevokedUser{{Platform: "slack", ID: "revoked", At: time.Unix(1<<31, 0)}}}
+		added, _ := Approve(&paired, "slack-approved.json", []byte(data))
+		again, _ := Approve(&paired, "slack-approved.json", []byte(data))
+		if added != len(paired.Approved) || again != 0 || slices.ContainsFunc(paired.Approved, func(u msg.PairedUser) bool { return u.ID == "revoked" && u.Since <= 1<<31 }) {
+			t.Errorf("%d and then %d give %+v", added, again, paired.Approved)
+		}
+	})
+}
+
+func FuzzTokenIsFoundAmongAnyMembers(f *testing.F) {
+	f.Add("note", `a "b": \`, "/+&")
+	f.Fuzz(func(t *testing.T, name, value, tail string) {
+		token := "made-up-0123456789" + string([]rune(tail)) + "0"
+		file, _ := json.Marshal([]map[string]string{{name: value}, {"access_token": token}})
+		keys := Keys{}
+		keys.AddTokens("auth.json", file)
+		if masked := keys.Mask([]byte("Bearer " + token)); bytes.Contains(masked, []byte(token)) {
+			t.Errorf("it is not found in %s", file)
+		}
+	})
+}

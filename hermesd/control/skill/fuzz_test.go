@@ -1,0 +1,43 @@
+package skill
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"hermesd/privsep/msg"
+)
+
+func FuzzLedgerVouchesOnlyForItsBytes(f *testing.F) {
+	f.Add(`{"version":1,"skills":[{"name":"a","digest":"d","trust":"trusted"}],"dismissed":[{"digest":"d","id":"1"}],`+
+		`"scans":[{"source":"s","digest":"d","scanner":"`+msg.SkillScanner+`","findings":[{"id":"1","severity":"high"}]}]}`, uint16(300))
+	f.Fuzz(func(t *testing.T, data string, limit uint16) {
+		l, err := Parse([]byte(data))
+		if err != nil {
+			return
+		}
+		const other = "\xff" // a digest that JSON cannot name
+		for _, s := range l.Skills {
+			if got := l.Describe([]msg.Skill{{Name: s.Name, Digest: other}})[0]; got.Trust != Unknown {
+				t.Errorf("other files are %+v", got)
+			}
+		}
+		for _, d := range l.Dismissed {
+			high, critical := []msg.SkillFinding{{ID: d.ID, Severity: msg.High, Dismissed: true}}, []msg.SkillFinding{{ID: d.ID, Severity: msg.Critical}}
+			if l.Reviewed(msg.SkillReport{Digest: other, Findings: high}).Verdict != msg.SkillCaution || l.Reviewed(msg.SkillReport{Digest: d.Digest, Findings: critical}).Verdict != msg.SkillDangerous {
+				t.Errorf("%+v dismisses too much", d)
+			}
+		}
+		names := func(l *Ledger) (all []string) {
+			for _, s := range l.Skills {
+				all = append(all, strings.Join([]string{s.Name, s.Digest, s.Trust}, " "))
+			}
+			return all
+		}
+		want, saved := names(l), l.Bytes(int(limit))
+		if again, err := Parse(saved); err != nil || !slices.Equal(names(again), want) || !bytes.Equal(again.Bytes(int(limit)), saved) {
+			t.Errorf("it is saved as %s: %v", saved, err)
+		}
+	})
+}
