@@ -1,6 +1,7 @@
 package regress
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -61,8 +62,8 @@ func TestKanbanMembers(t *testing.T) {
 	d.ctl("kanban", "boards", "create", "../team").fails().says("not a board's slug")
 	d.ctl("kanban", "boards", "create", "Team", "--member", "member").ok()
 	member.secret("DEMO_TOKEN", "a-stored-value-77c1e0", "api.example.com")
-	card := decode[msg.Card](run(t, as(member.command("-j", "kanban", "add", "it's \x1b[2J a-stored-value-77c1e0", "--triage", "--assignee", "member"), 4242)))
-	if !regexp.MustCompile(`^t_[0-9a-f]{8}$`).MatchString(card.ID) || card.CreatedBy != "member" || card.Board != "team" {
+	card := decode[msg.Card](run(t, as(member.command("-j", "kanban", "add", "it's \x1b[2J a-stored-value-77c1e0", "--triage", "--assignee", "member", "--tenant", "a-stored-value-77c1e0"), 4242)))
+	if !regexp.MustCompile(`^t_[0-9a-f]{8}$`).MatchString(card.ID) || card.CreatedBy != "member" || card.Board != "team" || card.Tenant != "[DEMO_TOKEN]" {
 		t.Errorf("created %+v", card)
 	}
 	d.ctl("kanban", "--board", "team", "list").ok().says(card.ID, "it's").neverSays("\x1b", "a-stored-value")
@@ -202,4 +203,32 @@ func TestKanbanPinnedDatabase(t *testing.T) {
 		t.Error("the task is not in the file")
 	}
 	d.start().ctl("kanban", "show", id).ok()
+}
+
+// TestKanbanBoardsTakeTurns has the profile busy while both boards are filled.
+func TestKanbanBoardsTakeTurns(t *testing.T) {
+	d := startDaemon(t)
+	p := d.profile("coder").scripted()
+	d.ctl("kanban", "init", "--member", "coder").ok()
+	d.ctl("kanban", "boards", "create", "quiet", "--member", "coder").ok()
+	note := func(board, script string) string {
+		return d.newCard("note", "--board", board, "--assignee", "coder", "--body", "sh echo "+board+" >> /workspace/order; "+script)
+	}
+	note("default", "until test -e /workspace/go; do sleep 0.05; done")
+	last, other := note("default", "true"), note("quiet", "true")
+	p.sh("touch go").ok()
+	d.awaitCard(last, msg.CardDone)
+	d.awaitCard(other, msg.CardDone)
+	p.sh("xargs < order").prints("default quiet default")
+}
+
+func TestKanbanScratchWithoutPersistence(t *testing.T) {
+	d := startDaemon(t)
+	agent, _ := json.Marshal([]string{"/usr/bin/python3", "-Sc", scriptedAgent})
+	d.profile("coder", "terminal.container_persistent", "false", "agent.command", string(agent))
+	d.ctl("kanban", "init", "--member", "coder").ok()
+	id := d.newCard("tidy", "--assignee", "coder", "--workspace", "scratch", "--body", `sh test "$PWD" = "$HERMES_KANBAN_WORKSPACE" && echo in $PWD`)
+	if c := d.awaitCard(id, msg.CardDone); !strings.Contains(c.Result, "in /workspace") {
+		t.Errorf("the result is %q", c.Result)
+	}
 }

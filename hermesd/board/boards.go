@@ -42,10 +42,15 @@ type server struct {
 	boards []msg.Board
 	stores map[string]*cards.Store // those that are open
 	shifts map[string]*shift       // by profile
+	// lastBoard is, by profile, where its last card came from.
+	lastBoard map[string]string
 }
 
 func newServer(proc *privsep.Proc, root *os.Root, pinned string) *server {
-	s := &server{proc: proc, root: root, pinned: pinned, changed: make(chan struct{}, 1), stores: map[string]*cards.Store{}, shifts: map[string]*shift{}}
+	s := &server{
+		proc: proc, root: root, pinned: pinned, changed: make(chan struct{}, 1),
+		stores: map[string]*cards.Store{}, shifts: map[string]*shift{}, lastBoard: map[string]string{},
+	}
 	stored := roster{Version: rosterVersion}
 	data, err := root.ReadFile(rosterFile)
 	if err == nil {
@@ -191,6 +196,7 @@ func (s *server) leave(m msg.LeaveBoards) (msg.OK, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.stir()
+	delete(s.lastBoard, m.Profile)
 	err := s.fault
 	for at, b := range s.boards {
 		if slices.Contains(b.Members, m.Profile) {

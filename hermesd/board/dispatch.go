@@ -45,6 +45,9 @@ func (s *server) dispatch() {
 	}
 }
 
+// An offer is the card that a board would give a profile next.
+type offer struct{ board, profile, card string }
+
 // survey starts and ends shifts, and returns when it must next be called.
 func (s *server) survey() (next time.Time) {
 	s.mu.Lock()
@@ -55,8 +58,7 @@ func (s *server) survey() (next time.Time) {
 			sh.end(err)
 		}
 	}
-	for _, b := range s.boards {
-		due, err := s.surveyBoard(b, now)
+	lookAgain := func(due time.Time, err error) {
 		if err != nil {
 			log.Print(err)
 			due = time.Now().Add(time.Minute)
@@ -65,53 +67,80 @@ func (s *server) survey() (next time.Time) {
 			next = due
 		}
 	}
+	// A profile goes round its boards, so that a busy one starves no other.
+	var ahead, behind []offer
+	for i, b := range s.boards {
+		waiting, due, err := s.surveyBoard(b.Slug, now)
+		lookAgain(due, err)
+		for _, profile := range b.Members {
+			switch o := (offer{b.Slug, profile, waiting[profile]}); {
+			case o.card == "":
+			case i > indexOf(s.boards, s.lastBoard[profile]):
+				ahead = append(ahead, o)
+			default:
+				behind = append(behind, o)
+			}
+		}
+	}
+	for _, o := range append(ahead, behind...) {
+		if s.shifts[o.profile] == nil {
+			claim, err := s.stores[o.board].Dispatch(o.card, o.profile)
+			if lookAgain(now.Add(cards.DefaultLease+time.Second), err); err == nil {
+				s.lastBoard[o.profile] = o.board
+				s.begin(o.board, claim, s.work)
+			}
+		}
+	}
 	return next
 }
 
-func (s *server) surveyBoard(b msg.Board, now time.Time) (next time.Time, err error) {
-	store, err := s.store(b.Slug)
+// surveyBoard settles the claims that an earlier process left. It returns by assignee the
+// card that should run next, and when the board must be looked at again.
+func (s *server) surveyBoard(slug string, now time.Time) (waiting map[string]string, due time.Time, err error) {
+	store, err := s.store(slug)
 	if err != nil {
-		return next, err
+		return nil, due, err
 	}
-	left, waiting, err := store.Survey(now)
+	claims, waiting, err := store.Survey(now)
 	if err != nil {
-		return next, err
+		return nil, due, err
 	}
-	for _, claim := range left {
-		if s.shifts[claim.Profile] == nil { // the claim is from before this process
-			s.begin(store, claim, func(context.Context, *shift) cards.Ending {
+	for _, claim := range claims {
+		if s.shifts[claim.Profile] == nil {
+			s.begin(slug, claim, func(context.Context, *shift) cards.Ending {
 				return s.settle(claim, errors.New("board or hermesd was restarted"))
 			})
 		}
 	}
-	for _, profile := range b.Members {
-		if id := waiting[profile]; id != "" && s.shifts[profile] == nil {
-			claim, err := store.Dispatch(id, profile)
-			if err != nil {
-				return next, err
-			}
-			s.begin(store, claim, s.work)
-		}
-	}
-	return store.Due(now)
+	due, err = store.Due(now)
+	return waiting, due, err
 }
 
-// begin starts a shift, whose work must not return before the turn is over.
-func (s *server) begin(store *cards.Store, claim cards.Claim, work func(context.Context, *shift) cards.Ending) {
+// begin starts a shift on an open board. Its work must not return before the turn is over.
+func (s *server) begin(slug string, claim cards.Claim, work func(context.Context, *shift) cards.Ending) {
 	ctx, end := context.WithCancelCause(context.Background())
-	sh := &shift{store, claim, end}
+	sh := &shift{s.stores[slug], claim, end}
 	s.shifts[claim.Profile] = sh
 	go func() {
-		if err := store.Release(claim, work(ctx, sh)); err != nil {
-			log.Printf("%s stays claimed: %v", claim.Card, err)
-			time.Sleep(time.Second)
+		defer end(nil)
+		// The ending is kept until it is stored, or a card that is done would run again.
+		for ending, wait := work(ctx, sh), again; !s.release(slug, sh, ending); wait = min(2*wait, time.Minute) {
+			time.Sleep(wait)
 		}
-		end(nil)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.shifts, claim.Profile)
-		s.stir()
 	}()
+}
+
+// release ends a shift, unless its board is still there and cannot be written.
+func (s *server) release(slug string, sh *shift, ending cards.Ending) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := sh.store.Release(sh.Claim, ending); err != nil && s.stores[slug] == sh.store {
+		log.Printf("%s stays claimed: %v", sh.Card, err)
+		return false
+	}
+	delete(s.shifts, sh.Profile)
+	s.stir()
+	return true
 }
 
 // wake has control start a profile. By then, whatever an earlier worker ran has ended.

@@ -58,13 +58,15 @@ func (c *client) listBoards(m msg.ListBoards) ([]msg.Board, error) {
 func (w *worker) kanban(o origin, m msg.Kanban) ([]msg.Card, error) {
 	if !m.Reads() {
 		var tooLong error
-		if max(len(m.Card.Title), len(m.Card.Body), len(m.Text)) > msg.MaxCardText {
+		if max(len(m.Card.Title), len(m.Card.Body), len(m.Card.Tenant), len(m.Text)) > msg.MaxCardText {
 			tooLong = fmt.Errorf("a title, body, comment or result is longer than the limit of %d KB", msg.MaxCardText>>10)
 		}
 		if err := w.decide(o, m.Event(), tooLong); err != nil {
 			return nil, err
 		}
-		m.Card.Title, m.Card.Body, m.Text = w.redact(m.Card.Title), w.redact(m.Card.Body), w.redact(m.Text)
+		for _, text := range []*string{&m.Card.Title, &m.Card.Body, &m.Card.Tenant, &m.Text} {
+			*text = w.redact(*text)
+		}
 	}
 	return privsep.Call(w.proc.Peer("board"), m)
 }
@@ -94,12 +96,8 @@ func (w *worker) runCard(board *privsep.Chan, m msg.RunCard) (msg.CardOutcome, e
 	}
 	renew() // an EndCard that overtook this call has found no turn
 	go func() {
-		for ctx.Err() == nil {
-			select {
-			case <-time.After(m.Lease / 3):
-				renew()
-			case <-ctx.Done():
-			}
+		for pause(ctx, m.Lease/3) {
+			renew()
 		}
 	}()
 	answer, err := w.workOn(ctx, m.Card)
@@ -117,7 +115,9 @@ func (w *worker) workOn(ctx context.Context, card msg.Card) (string, error) {
 	}
 	o := origin{by: "kanban task " + card.ID, unattended: msg.UnattendedOther}
 	err := w.decide(o, msg.Kanban{Action: "start", Board: card.Board, Card: card}.Event(), context.Cause(ctx))
-	if err == nil && card.WorkspaceKind == "scratch" {
+	if card.WorkspaceKind == "scratch" && !w.current().Persistent {
+		card.WorkspacePath = msg.WorkspaceDir // which is the turn's own, and begins empty
+	} else if card.WorkspaceKind == "scratch" && err == nil {
 		err = w.makeDirOnBothSides(ctx, o, card.WorkspacePath)
 	}
 	if err != nil {

@@ -19,6 +19,9 @@ type move struct {
 // open is the statuses of a card that is not finished.
 const open = "triage todo scheduled ready running blocked review"
 
+// year10000 bounds a card's time. One that overflowed would seem past, and the dispatcher would never sleep.
+const year10000 = 253402300800
+
 // A card that is moved to ready goes on to todo or scheduled if it has something to wait for.
 var moves = map[string]move{
 	"complete": {open, msg.CardDone, "completed"},
@@ -77,7 +80,8 @@ func (e *edit) check(m msg.Kanban, members []string) {
 	c := m.Card
 	e.require(max(len(c.Title), len(c.Tenant), len(c.IdempotencyKey), len(c.WorkspacePath)) <= maxLine, "a title, tenant, key or path is at most %d bytes", maxLine)
 	e.require(max(len(c.Body), len(m.Text)) <= msg.MaxCardText, "a body, comment or result is at most %d KB", msg.MaxCardText>>10)
-	e.require(!strings.Contains(c.Title+c.Body+m.Text, "\x00"), "the text holds a NUL")
+	e.require(!strings.Contains(c.Title+c.Body+c.Tenant+c.WorkspacePath+m.Text, "\x00"), "the text holds a NUL")
+	e.require(c.ScheduledAt < year10000, "a task cannot wait until the year 10000")
 	e.require(c.MaxRetries >= 0 && c.MaxRetries <= 100, "the number of tries is at most 100")
 	e.require(c.MaxRuntime >= 0 && c.MaxRuntime <= 30*24*3600 && m.Lease >= 0 && m.Lease <= MaxLease, "a run takes at most 30 days, and a claim lasts at most one")
 	e.require(len(m.Parents) <= maxParents, "a task has at most %d parents", maxParents)
@@ -164,6 +168,9 @@ func (e *edit) move(c msg.Card, m msg.Kanban) {
 		e.revoke(c.ID)
 	}
 	e.finish(c.ID, mv, m.Text)
+	if c.Status == msg.CardTriage { // it has yet to wait for the time that it was made with
+		m.Card.ScheduledAt = cmp.Or(m.Card.ScheduledAt, c.ScheduledAt)
+	}
 	e.exec("UPDATE tasks SET scheduled_at = ?, consecutive_failures = 0, interruptions = 0 WHERE id = ?", m.Card.ScheduledAt, c.ID)
 	e.exec("UPDATE tasks SET claim_lock = '', claim_expires = 0 WHERE id = ? AND claim_profile = ''", c.ID) // no turn is left to end
 }

@@ -2,6 +2,7 @@ package cards
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -104,6 +105,8 @@ func TestRefusalsLoseNothing(t *testing.T) {
 		"not offered":   {Action: "create", Card: msg.Card{Title: "t", WorkspaceKind: "worktree"}},
 		"32 KB":         {Action: "comment", Card: msg.Card{ID: id}, Text: strings.Repeat("x", msg.MaxCardText+1)},
 		"not a status":  {Action: "list", Card: msg.Card{Status: "open"}},
+		"NUL":           {Action: "create", Card: msg.Card{Title: "t", Tenant: "\x00"}},
+		"year 10000":    {Action: "schedule", Card: msg.Card{ID: id, ScheduledAt: math.MaxInt64}},
 		"is ready":      on("unblock", id),
 	} {
 		if _, err := f.try(m); err == nil || !strings.Contains(err.Error(), want) {
@@ -151,5 +154,15 @@ func TestInterruptionsEnd(t *testing.T) {
 		t.Errorf("with nothing to do, the dispatcher would wake at %v: %v", due, err)
 	}
 	f.do(on("unblock", id))
+	f.expect(id, msg.CardReady)
+}
+
+func TestPromotionKeepsTheTime(t *testing.T) {
+	f := newFixture(t)
+	later := msg.Card{Title: "t", Status: msg.CardTriage, ScheduledAt: time.Now().Add(time.Hour).Unix()}
+	id := f.do(msg.Kanban{Action: "create", Card: later}).ID
+	f.do(on("promote", id))
+	f.expect(id, msg.CardScheduled)
+	f.do(on("promote", id))
 	f.expect(id, msg.CardReady)
 }
