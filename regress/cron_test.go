@@ -100,3 +100,20 @@ func TestCronImportSaysSo(t *testing.T) {
 	writeFile(t, d.dir+"/home/cron/jobs.json", `{"jobs": [{"id": "a1", "prompt": "hello"}]}`)
 	d.ctl("import", "-n", d.dir+"/home").ok().says("runs none of those in cron/jobs.json")
 }
+
+func TestCronRemovesAJobThatWaits(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	for _, name := range strings.Fields("a b c d waiter") {
+		p.ctl("cron", "add", "@yearly", "--name", name, "--command", "echo >> begun; exec sleep 1000").ok()
+		if name != "waiter" {
+			p.ctl("cron", "run", name).ok()
+		}
+	}
+	eventually(t, "four jobs run", func() bool { return len(p.workspaceFile("begun")) == 4 })
+	p.ctl("cron", "run", "waiter").ok()
+	p.ctl("cron", "remove", "waiter").ok()
+	eventually(t, "its run has ended", func() bool { return strings.Contains(p.ctl("audit", "show", "--denied").stdout, "start") })
+	if begun := len(p.workspaceFile("begun")); begun != 4 {
+		t.Errorf("%d jobs began", begun)
+	}
+}

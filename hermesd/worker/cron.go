@@ -87,11 +87,12 @@ func (w *worker) cronDue(msg.CronDue) (msg.OK, error) {
 			if j.Next.IsZero() || j.Next.After(now) {
 				continue
 			}
-			busy := w.crontab.running[j.ID] != nil
-			// Stored first, so that a job that brings the profile down is not run again and again.
-			failure := store.Put(cron.Advanced(j, !busy, w.current().Cron.MinInterval, now))
-			if failure == nil && !busy {
-				_, failure = w.beginCronRun(store, j)
+			var failure error
+			if least := w.current().Cron.MinInterval; w.crontab.running[j.ID] != nil {
+				failure = store.Put(cron.Advanced(j, false, least, now))
+			} else {
+				// Stored first, so that a job that brings the profile down is not run again and again.
+				_, failure = w.beginCronRun(j, func() (int64, error) { return store.Launch(cron.Advanced(j, true, least, now), now) })
 			}
 			err = cmp.Or(err, failure)
 		}
@@ -154,7 +155,7 @@ func (w *worker) changeCron(store *cron.Store, o origin, j msg.CronJob, m msg.Cr
 	}
 	switch m.Action {
 	case "run":
-		run, err = w.beginCronRun(store, j)
+		run, err = w.beginCronRun(j, func() (int64, error) { return store.Begin(j.ID, time.Now()) })
 		j.Running = true
 		return j, run, err
 	case "remove":

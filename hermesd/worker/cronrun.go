@@ -23,13 +23,14 @@ type cronRun struct {
 	ended  chan struct{}
 }
 
-// beginCronRun runs a job in the background. The caller is within withCron.
-func (w *worker) beginCronRun(store *cron.Store, j msg.CronJob) (*cronRun, error) {
+// beginCronRun runs a job in the background, once note has stored the run and given its number.
+// The caller is within withCron.
+func (w *worker) beginCronRun(j msg.CronJob, note func() (int64, error)) (*cronRun, error) {
 	release, err := w.hold()
 	if err != nil {
 		return nil, err
 	}
-	number, err := store.Begin(j.ID, time.Now())
+	number, err := note()
 	if err != nil {
 		release()
 		return nil, err
@@ -41,9 +42,7 @@ func (w *worker) beginCronRun(store *cron.Store, j msg.CronJob) (*cronRun, error
 		defer release()
 		defer close(run.ended)
 		defer cancel()
-		w.crontab.slots <- struct{}{}
 		outcome := w.runCron(ctx, j)
-		<-w.crontab.slots
 		if err := w.withCron(func(store *cron.Store) error {
 			delete(w.crontab.running, j.ID)
 			return store.End(number, outcome)
@@ -55,6 +54,11 @@ func (w *worker) beginCronRun(store *cron.Store, j msg.CronJob) (*cronRun, error
 }
 
 func (w *worker) runCron(ctx context.Context, j msg.CronJob) (r msg.CronRun) {
+	select {
+	case w.crontab.slots <- struct{}{}:
+		defer func() { <-w.crontab.slots }()
+	case <-ctx.Done(): // the job is removed, and its start is refused below
+	}
 	if limit := w.current().Cron.Timeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took longer than %v, which is cron.timeout", limit))

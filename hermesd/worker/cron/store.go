@@ -84,10 +84,12 @@ func (s *Store) List() ([]msg.CronJob, error) {
 	return append([]msg.CronJob{}, jobs...), err
 }
 
-// Find returns the job with an id or a name, and its last runs.
+// Find returns the job with an id, or else with a name, and its last runs.
 func (s *Store) Find(id string) (j msg.CronJob, err error) {
 	jobs, err := s.List()
-	if jobs = slices.DeleteFunc(jobs, func(j msg.CronJob) bool { return !strings.EqualFold(j.ID, id) && !strings.EqualFold(j.Name, id) }); len(jobs) == 0 {
+	if at := slices.IndexFunc(jobs, func(j msg.CronJob) bool { return strings.EqualFold(j.ID, id) }); at >= 0 {
+		jobs = jobs[at : at+1]
+	} else if jobs = slices.DeleteFunc(jobs, func(j msg.CronJob) bool { return !strings.EqualFold(j.Name, id) }); len(jobs) == 0 {
 		return j, cmp.Or(err, msg.Hinted("hermesctl cron list", "no cron job %.64q", id))
 	} else if len(jobs) > 1 {
 		return j, fmt.Errorf("%d jobs are named %.64q; give the id", len(jobs), id)
@@ -131,7 +133,8 @@ func Draft(j, change msg.CronJob, policy msg.CronPolicy, now time.Time) (msg.Cro
 	if err != nil {
 		return j, err
 	}
-	if j.Schedule, j.Zone = schedule.String(), schedule.zone.String(); j.State != msg.CronPaused {
+	stays := j.State == msg.CronPaused || j.State == msg.CronCompleted && change.Schedule == ""
+	if j.Schedule, j.Zone = schedule.String(), schedule.zone.String(); !stays {
 		j.State, j.Next = msg.CronScheduled, schedule.Next(now, now)
 	}
 	return j, nil
@@ -182,7 +185,11 @@ func (s *Store) MakeRoom(most int) error {
 
 // Put adds or replaces a job.
 func (s *Store) Put(j msg.CronJob) error {
-	_, err := s.db.Exec(`INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE
+	return database.Transact(s.db, func(tx *sql.Tx) error { return put(tx, j) })
+}
+
+func put(tx *sql.Tx, j msg.CronJob) error {
+	_, err := tx.Exec(`INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE
 		SET name = ?2, schedule = ?3, zone = ?4, prompt = ?5, command = ?6, dir = ?7, repeat = ?8, state = ?9, created_by = ?10, next = ?11`,
 		j.ID, j.Name, j.Schedule, j.Zone, j.Prompt, j.Command, j.Dir, j.Repeat, j.State, j.CreatedBy, max(j.Next.UnixMilli(), 0))
 	return err
@@ -196,11 +203,24 @@ func (s *Store) Remove(id string) error {
 
 // Begin notes the start of a run, and returns its number.
 func (s *Store) Begin(id string, now time.Time) (run int64, err error) {
+	err = database.Transact(s.db, func(tx *sql.Tx) error { return begin(tx, id, now, &run) })
+	return run, err
+}
+
+// Launch is Put and Begin as one, so that no crash leaves a job past its time with no run to show.
+func (s *Store) Launch(j msg.CronJob, now time.Time) (run int64, err error) {
 	err = database.Transact(s.db, func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", id, keptRuns-1)
-		return cmp.Or(err, tx.QueryRow("INSERT INTO runs (job, started) VALUES (?, ?) RETURNING id", id, now.UnixMilli()).Scan(&run))
+		if err := put(tx, j); err != nil {
+			return err
+		}
+		return begin(tx, j.ID, now, &run)
 	})
 	return run, err
+}
+
+func begin(tx *sql.Tx, id string, now time.Time, run *int64) error {
+	_, err := tx.Exec("DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", id, keptRuns-1)
+	return cmp.Or(err, tx.QueryRow("INSERT INTO runs (job, started) VALUES (?, ?) RETURNING id", id, now.UnixMilli()).Scan(run))
 }
 
 // End notes how a run ended.

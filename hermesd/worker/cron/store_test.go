@@ -1,0 +1,51 @@
+package cron
+
+import (
+	"testing"
+	"time"
+
+	"hermesd/privsep/msg"
+)
+
+func storeWith(t *testing.T, jobs ...msg.CronJob) *Store {
+	t.Parallel()
+	s, err := Open(t.TempDir() + "/cron.db")
+	for i := 0; err == nil && i < len(jobs); i++ {
+		err = s.Put(jobs[i])
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.db.Close() })
+	return s
+}
+
+// An agent chooses names, and must not be able to put a job out of reach with them.
+func TestNameHidesNoID(t *testing.T) {
+	s := storeWith(t, msg.CronJob{ID: "aa", Name: "bb"}, msg.CronJob{ID: "bb", Name: "aa"})
+	if j, err := s.Find("BB"); j.ID != "bb" || err != nil {
+		t.Errorf("found %q: %v", j.ID, err)
+	}
+}
+
+func TestJobStaysDueUntilItsRunIsStored(t *testing.T) {
+	now := time.Now()
+	once := msg.CronJob{ID: "aa", Schedule: "2026-01-02T10:00:00Z", State: msg.CronScheduled, Next: now}
+	s := storeWith(t, once)
+	if _, err := s.db.Exec("CREATE TRIGGER full BEFORE INSERT ON runs BEGIN SELECT raise(FAIL, 'the disk is full'); END"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Launch(Advanced(once, true, time.Minute, now), now); err == nil {
+		t.Error("the run was stored")
+	}
+	if j, err := s.Find("aa"); j.State != msg.CronScheduled {
+		t.Errorf("the job is %s, with no run: %v", j.State, err)
+	}
+}
+
+func TestNewZoneRevivesNoJob(t *testing.T) {
+	over := msg.CronJob{ID: "aa", Schedule: "@daily", Prompt: "p", State: msg.CronCompleted}
+	if j, err := Draft(over, msg.CronJob{Zone: "Asia/Tokyo"}, msg.CronPolicy{}, time.Now()); j.State != msg.CronCompleted || j.Zone != "Asia/Tokyo" {
+		t.Errorf("got %+v, %v", j, err)
+	}
+}
