@@ -35,9 +35,13 @@ var dockerCommands = []command{
 	{"ps", "[-a] [--all] [-q] [--quiet] [--no-trunc] [-f filter] [--filter filter] [--format format]", dockerList},
 	{"inspect", dockerFormatOptions + "container ...", dockerInspect},
 	{"create", dockerRunOptions + "[--] image [command ...]", func(c *ctl, args arguments) error {
-		id, err := c.createContainer(args, true)
+		req, err := c.describeContainer(args, true)
+		if err != nil {
+			return err
+		}
+		made, err := askWorker(c, req)
 		if err == nil {
-			fmt.Println(c.containerID(id))
+			fmt.Println(c.containerID(made.ID))
 		}
 		return err
 	}},
@@ -141,34 +145,43 @@ func hostDirs(args arguments) []string {
 	})
 }
 
-// createContainer returns the worker's id for a new container. One that is detached runs nothing by itself.
-func (c *ctl) createContainer(args arguments, detached bool) (string, error) {
+// describeContainer also chooses the profile. A container that is detached runs nothing by itself.
+func (c *ctl) describeContainer(args arguments, detached bool) (msg.CreateContainer, error) {
 	if first := strings.Join(args.rest[1:], " "); detached && !slices.Contains([]string{"", "sleep infinity", "tail -f /dev/null"}, first) {
-		return "", errors.New("a detached container's command is refused unless it is sleep infinity; use exec for others")
+		return msg.CreateContainer{}, errors.New("a detached container's command is refused unless it is sleep infinity; use exec for others")
 	}
 	c.labelled(args.either("-l", "--label"), "")
 	flags := slices.DeleteFunc(slices.Clone(args.options), func(option [2]string) bool { return option[0] == "-e" || option[0] == "--env" })
-	made, err := askWorker(c, msg.CreateContainer{Flags: flags, Env: dockerEnv(args), Image: args.at(0), HostDirs: hostDirs(args)})
-	return made.ID, err
+	return msg.CreateContainer{Flags: flags, Env: dockerEnv(args), Image: args.at(0), HostDirs: hostDirs(args)}, nil
 }
 
+// dockerRun keeps one connection open, by which the worker stops the container if we are killed.
 func dockerRun(c *ctl, args arguments) error {
 	detached := args.either("-d", "--detach") != nil
-	id, err := c.createContainer(args, detached)
+	req, err := c.describeContainer(args, detached)
 	if err != nil {
 		return err
 	}
-	end := msg.ChangeContainer{Container: id, Verb: "rm", Force: true}
-	if _, err = askWorker(c, msg.ChangeContainer{Container: id, Verb: "start"}); err == nil && detached {
-		fmt.Println(c.containerID(id))
-		return nil
-	} else if err == nil {
-		if err = c.containerExec(id, args, nil); !args.has("--rm") {
-			end.Verb = "stop"
+	s, err := c.attach()
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	made, err := call(s, req)
+	if err == nil {
+		if _, err = call(s, msg.ChangeContainer{Container: made.ID, Verb: "start"}); err != nil {
+			_, _ = call(s, msg.ChangeContainer{Container: made.ID, Verb: "rm"}) // with --rm it is gone already
 		}
 	}
-	_, endErr := askWorker(c, end)
-	return cmp.Or(err, endErr)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.profile, err)
+	} else if detached {
+		fmt.Println(c.containerID(made.ID))
+		return nil
+	}
+	err = c.containerExec(made.ID, args, nil)
+	_, stopErr := call(s, msg.ChangeContainer{Container: made.ID, Verb: "stop"})
+	return cmp.Or(err, stopErr)
 }
 
 func (c *ctl) containerExec(id string, args arguments, env []string) error {

@@ -41,7 +41,7 @@ func printFormat(formats []string, fields []dockerField) error {
 	return nil
 }
 
-// dockerInfo succeeds if hermesd runs. It names no driver of Docker's, since disks have no quota.
+// dockerInfo succeeds if hermesd runs. It names no driver of Docker's, since no flag sets a quota.
 func dockerInfo(c *ctl, args arguments) error {
 	if err := ignorePermission(c.connect()); err != nil {
 		return err

@@ -204,3 +204,23 @@ func TestDockerPolicy(t *testing.T) {
 	u.launch().fails().says("terminal.backend")
 	u.docker("exec", id, "true").fails().says("terminal.backend")
 }
+
+func TestDockerRunLeavesNothingRunning(t *testing.T) {
+	u := newDockerUser(startDaemon(t), "coder")
+	u.env = []string{"HERMES_PROFILE=coder"}
+	states := func() string { return u.docker("ps", "-a", "--format", "{{.Names}} {{.State}}").text() }
+	for _, flags := range [][]string{{"--name", "kept"}, {"--name", "fleeting", "--rm"}} {
+		client := u.client(slices.Concat([]string{"run"}, flags, []string{hermesImage, "sh", "-c", "echo >$0; exec sleep 1000", flags[1]})...)
+		check(t, client.Start())
+		eventually(t, "the command runs", func() bool { return u.workspaceFile(flags[1]) != "" })
+		check(t, client.Process.Kill())
+		_ = client.Wait()
+		eventually(t, "the container has stopped", func() bool { return states() == "kept exited" })
+	}
+	u.docker("stop", u.launch("--rm").text()).ok()
+	u.docker("run", "--name", "again", hermesImage, "true").ok()
+	u.docker("start", "again").ok()
+	if got := states(); got != "again running\nkept exited" {
+		t.Errorf("the containers are %q", got)
+	}
+}

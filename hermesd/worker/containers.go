@@ -36,6 +36,9 @@ type container struct {
 	where         msg.Where
 	dir           string
 	env, hostDirs []string
+	fleeting      bool
+	// attached made it without -d. If that client starts it, it stops when the client goes.
+	attached *client
 
 	running context.Context
 	halt    func() // nil unless it runs
@@ -89,7 +92,10 @@ func (c *client) createContainer(m msg.CreateContainer) (msg.Container, error) {
 		Container: msg.Container{ID: id, Name: cmp.Or(plan.Name, id), Image: m.Image, State: msg.ContainerCreated, Labels: plan.Labels, Created: time.Now()},
 		uid:       *c.uid, dir: plan.Dir, env: m.Env, hostDirs: m.HostDirs[:min(len(m.HostDirs), maxHostDirs)],
 		// As a task it keeps its sandbox between commands, even if the profile is not persistent.
-		where: msg.Where{Task: cmp.Or(plan.Task, id)},
+		where: msg.Where{Task: cmp.Or(plan.Task, id)}, fleeting: plan.Fleeting,
+	}
+	if !plan.Detached {
+		k.attached = c
 	}
 	cs.all = append(cs.all, k)
 	return k.Container, nil
@@ -158,24 +164,29 @@ func (c *client) changeState(m msg.ChangeContainer) (*container, error) {
 		return nil, err
 	}
 	if m.Verb == "start" {
-		return k, k.start(c.w)
+		return k, k.start(c)
 	}
-	if k.halt != nil {
-		k.halt()
-		k.halt, k.State, k.Finished = nil, msg.ContainerExited, time.Now()
-	}
-	if m.Verb == "rm" {
-		cs.all = slices.DeleteFunc(cs.all, func(other *container) bool { return other == k })
-	}
+	cs.stop(k, m.Verb == "rm")
 	return k, nil
 }
 
+// stop ends a container's commands. The caller holds cs.mu.
+func (cs *containers) stop(k *container, remove bool) {
+	if k.halt != nil {
+		k.halt()
+		k.halt, k.State, k.Finished, remove = nil, msg.ContainerExited, time.Now(), remove || k.fleeting
+	}
+	if remove {
+		cs.all = slices.DeleteFunc(cs.all, func(other *container) bool { return other == k })
+	}
+}
+
 // start keeps the profile awake, or the container's temporary files would go between two calls.
-func (k *container) start(w *worker) error {
+func (k *container) start(c *client) error {
 	if k.halt != nil {
 		return nil
 	}
-	release, err := w.hold()
+	release, err := c.w.hold()
 	if err != nil {
 		return err
 	}
@@ -183,8 +194,18 @@ func (k *container) start(w *worker) error {
 	k.running, k.State = running, msg.ContainerRunning
 	k.halt = func() {
 		cancel()
-		w.sandboxes.drop(k.ID)
+		c.w.sandboxes.drop(k.ID)
 		release()
+	}
+	if cs := &c.w.containers; k.attached == c {
+		context.AfterFunc(c.Context(), func() {
+			cs.mu.Lock()
+			defer cs.mu.Unlock()
+			if running.Err() == nil {
+				_ = c.recordContainer("stop", k.ID, nil) // stopping takes power away
+				cs.stop(k, false)
+			}
+		})
 	}
 	return nil
 }

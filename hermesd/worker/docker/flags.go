@@ -26,6 +26,8 @@ type Plan struct {
 	Name, Dir string
 	Labels    []string
 	Task      string // the one of terminal.tasks whose image it has, if any
+	Detached  bool   // it outlives the client that runs it
+	Fleeting  bool   // it is removed once it has stopped
 }
 
 // maxRequest caps the bytes of a container's flags, and of a command's variables.
@@ -48,6 +50,10 @@ func Judge(m msg.CreateContainer, p Policy) (plan Plan, err error) {
 		switch name {
 		case "--name":
 			plan.Name, err = value, checkName(value)
+		case "--detach", "-d":
+			plan.Detached = true
+		case "--rm":
+			plan.Fleeting = true
 		case "--workdir", "-w":
 			if plan.Dir = path.Clean(value); !path.IsAbs(value) {
 				err = errors.New("it must be an absolute path")
@@ -79,7 +85,7 @@ func checkName(name string) error {
 
 func (p Policy) check(flag, value string) error {
 	switch flag {
-	case "--detach", "-d", "--interactive", "-i", "--tty", "-t", "--rm", "--init", "--cap-drop":
+	case "--interactive", "-i", "--tty", "-t", "--init", "--cap-drop":
 		return nil
 	case "--cap-add":
 		return only(strings.TrimPrefix(strings.ToUpper(value), "CAP_"), "DAC_OVERRIDE CHOWN FOWNER SETUID SETGID", "a sandbox gains no capability")
