@@ -32,6 +32,7 @@ type judge struct {
 	scope
 	vars      map[string]variable
 	functions []*function
+	hooks     []hook
 	aliases   map[string]string
 	files     map[string]string // what the script has put in files, by path
 	variants  variants
@@ -84,9 +85,12 @@ func JudgeArgv(argv []string, p Policy) Verdict {
 
 func (j *judge) verdict(spelling func() string) Verdict {
 	// A function that nothing here calls may be called by a trap, or by a later script.
-	for i := 0; i < len(j.functions); i++ {
-		if f := j.functions[i]; !f.called {
-			j.call(f, nil, "")
+	for f, h := 0, 0; f < len(j.functions) || h < len(j.hooks); {
+		if f == len(j.functions) {
+			j.follow(j.hooks[h])
+			h++
+		} else if f++; !j.functions[f-1].called {
+			j.call(j.functions[f-1], nil, "")
 		}
 	}
 	if len(j.matches) == 0 {

@@ -49,6 +49,9 @@ func (j *judge) run(words []string, stdin string) string {
 	if strings.Contains(c.path, "/") {
 		j.execute(c)
 	}
+	if among(c.name, "sed gsed") {
+		j.sed(c)
+	}
 	for _, text := range escapes(c) {
 		j.subshell(text, nil, "")
 	}

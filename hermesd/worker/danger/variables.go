@@ -120,11 +120,25 @@ func (j *judge) set(name string, values ...string) {
 		if among(name, "PROMPT_COMMAND GIT_SSH_COMMAND GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_EXTERNAL_DIFF") {
 			j.apart(func() string { return j.script(value, "") })
 		}
+		if h := (hook{value, j.dir}); among(name, "BASH_ENV ENV PS4") && j.charge(8*len(j.hooks)) && !slices.Contains(j.hooks, h) {
+			j.hooks = append(j.hooks, h)
+		}
 	}
 	if len(v.values) == 0 {
 		v.values = []string{""}
 	}
 	j.vars[name] = v
+}
+
+// A hook is a value that a new shell expands by itself, and may take for a file to source.
+type hook struct{ value, dir string }
+
+// follow comes last, since any later program may start that shell, and the file may be written meanwhile.
+func (j *judge) follow(h hook) {
+	if j.dir = h.dir; strings.ContainsAny(h.value, fetched+decoded) {
+		j.opaque(h.value, "unresolved-script")
+	}
+	j.script(`. "`+h.value+`"`, computed)
 }
 
 func (j *judge) assign(a *syntax.Assign) {
