@@ -109,7 +109,7 @@ func (e *editor) open(m acp.Open, load bool) (acp.Session, error) {
 	if len(m.MCPServers) > 0 {
 		complain(msg.Error{Text: "the editor's MCP servers are left out: the agent has only the profile's"})
 	}
-	mounts, err := askAboutSessions(e.c, msg.ListMounts{})
+	mounts, err := askWorker(e.c, msg.ListMounts{})
 	if err != nil {
 		return acp.Session{}, err
 	}

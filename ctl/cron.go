@@ -32,13 +32,8 @@ var cronCommands = slices.Concat(
 )
 
 func (c *ctl) cron(m msg.Cron) ([]msg.CronJob, error) {
-	s, err := c.attach()
-	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
 	m.Job.ID = strings.TrimSpace(m.Job.ID)
-	return call(s, m)
+	return askWorker(c, m)
 }
 
 func onJob(action string) func(*ctl, arguments) error {

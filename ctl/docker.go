@@ -185,7 +185,7 @@ func dockerRun(c *ctl, args arguments) error {
 }
 
 func (c *ctl) containerExec(id string, args arguments, env []string) error {
-	req := msg.ContainerExec{Container: id, Exec: msg.Exec{Argv: bytesOf(args.rest[1:]), Dir: []byte(dockerDir(args))}, Env: env, HostDirs: hostDirs(args)}
+	req := msg.ContainerExec{Container: id, Exec: msg.Exec{Argv: msg.Argv(args.rest[1:]...), Dir: []byte(dockerDir(args))}, Env: env, HostDirs: hostDirs(args)}
 	if args.either("-t", "--tty") != nil {
 		req.Exec.Terminal = describeTerminal()
 	}

@@ -82,16 +82,11 @@ func kanbanOnBoard(c *ctl, args arguments) error {
 }
 
 // askBoards asks as the profile that was named, and otherwise as an administrator if this user is one.
-func askBoards[R any](c *ctl, req msg.Request[R]) (reply R, err error) {
+func askBoards[R any](c *ctl, req msg.Request[R]) (R, error) {
 	if !c.profileNamed && !errors.Is(c.connect(), fs.ErrPermission) {
 		return ask(c, req)
 	}
-	s, err := c.attach()
-	if err != nil {
-		return reply, err
-	}
-	defer s.Close()
-	return call(s, req)
+	return askWorker(c, req)
 }
 
 func boardOf(args arguments) string {

@@ -17,18 +17,9 @@ var agentCommands = []command{
 	{"sessions show", "session", showSession},
 	{"sessions search", "[-n count] text ...", searchSessions},
 	{"sessions delete", "session", func(c *ctl, args arguments) error {
-		_, err := askAboutSessions(c, msg.DeleteSession{Session: args.at(0)})
+		_, err := askWorker(c, msg.DeleteSession{Session: args.at(0)})
 		return err
 	}},
-}
-
-func askAboutSessions[R any](c *ctl, req msg.Request[R]) (reply R, err error) {
-	s, err := c.attach()
-	if err != nil {
-		return reply, err
-	}
-	defer s.Close()
-	return call(s, req)
 }
 
 func sessionCount(args arguments, usual string) (int, error) {
@@ -44,7 +35,7 @@ func listSessions(c *ctl, args arguments) error {
 	if err != nil {
 		return err
 	}
-	list, err := askAboutSessions(c, msg.ListSessions{Limit: limit})
+	list, err := askWorker(c, msg.ListSessions{Limit: limit})
 	if err != nil {
 		return err
 	}
@@ -93,7 +84,7 @@ func searchSessions(c *ctl, args arguments) error {
 	if err != nil {
 		return err
 	}
-	found, err := askAboutSessions(c, msg.SearchSessions{Query: strings.Join(args.rest, " "), Limit: limit})
+	found, err := askWorker(c, msg.SearchSessions{Query: strings.Join(args.rest, " "), Limit: limit})
 	if err != nil {
 		return err
 	}

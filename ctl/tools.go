@@ -68,8 +68,8 @@ func callTool(c *ctl, args arguments) error {
 	}
 	if c.json {
 		err = show(c, result, nil)
-	} else {
-		_, err = os.Stdout.WriteString(printableLines(result.Text))
+	} else if result.Text != "" {
+		_, err = fmt.Println(strings.TrimSuffix(harmless(result.Text), "\n"))
 	}
 	if err == nil && result.Failed {
 		return exitStatus(1)
@@ -94,19 +94,6 @@ func toolArguments(operand string) (text []byte, err error) {
 		return nil, msg.Hinted(`write them as '{"name": "value"}'`, "the arguments are not JSON: %v", err)
 	}
 	return text, nil
-}
-
-// printableLines is msg.Printable for text of several lines. Tabs stay.
-func printableLines(text string) string {
-	var b strings.Builder
-	for line := range strings.Lines(text) {
-		cells := strings.Split(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t")
-		for i := range cells {
-			cells[i] = msg.Printable(cells[i])
-		}
-		b.WriteString(strings.Join(cells, "\t") + "\n")
-	}
-	return b.String()
 }
 
 func listProjects(c *ctl, _ arguments) error {

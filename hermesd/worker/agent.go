@@ -15,6 +15,7 @@ import (
 
 	"hermesd/privsep/acp"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 // Limits on what an agent prints in a turn, or between two.
@@ -76,14 +77,14 @@ func (r *activeTurn) newConversation() (*conversation, error) {
 func (c *conversation) launch(o origin, dir string) error {
 	cmd, streams, err := c.w.start(c.ctx, order{
 		origin: o, box: c.box, own: true, local: true, env: slices.Concat(c.env, c.policy.Agent.Env),
-		Exec: msg.Exec{Argv: argv(c.without(c.policy.Agent.Argv...)...), Dir: []byte(dir)},
+		Exec: msg.Exec{Argv: msg.Argv(c.without(c.policy.Agent.Argv...)...), Dir: []byte(dir)},
 	})
 	if err != nil {
 		return fmt.Errorf("the agent could not start: %w", err)
 	}
 	c.conn = acp.New(streams.Stdin)
 	read, ended, lastWords := make(chan struct{}), make(chan struct{}), make(chan string, 1)
-	go func() { lastWords <- c.drain(streams.Stderr) }()
+	go func() { lastWords <- pipes.Tail(io.TeeReader(streams.Stderr, stderrMeter{c}), keptStderr) }()
 	go func() {
 		defer close(read)
 		if err := c.conn.Serve(streams.Stdout, acp.Handlers{Line: c.meter, Note: c.note, Request: c.request}); err != nil {
@@ -121,25 +122,14 @@ func (c *conversation) meter(size int) error {
 	return context.Cause(c.ctx)
 }
 
-// drain reads the agent's standard error to its end, and returns its last whole lines.
-func (c *conversation) drain(stderr io.Reader) string {
-	var kept []byte
-	for buf, cut := make([]byte, 8*keptStderr), false; ; {
-		n, err := stderr.Read(buf)
-		if kept = append(kept, buf[:n]...); len(kept) > keptStderr {
-			kept, cut = slices.Delete(kept, 0, len(kept)-keptStderr), true
-		}
-		if c.stderr.Add(int64(n)) > maxAgentStderr {
-			c.stop(fmt.Errorf("the agent wrote more than the limit of %d MB to its standard error in a turn, and was stopped", maxAgentStderr>>20))
-		}
-		if err == nil {
-			continue
-		}
-		if _, whole, _ := strings.Cut(string(kept), "\n"); cut { // the rest of a secret would not be recognised
-			return whole
-		}
-		return string(kept)
+// A stderrMeter ends an agent that floods its standard error.
+type stderrMeter struct{ *conversation }
+
+func (c stderrMeter) Write(p []byte) (int, error) {
+	if c.stderr.Add(int64(len(p))) > maxAgentStderr {
+		c.stop(fmt.Errorf("the agent wrote more than the limit of %d MB to its standard error in a turn, and was stopped", maxAgentStderr>>20))
 	}
+	return len(p), nil
 }
 
 func (w *worker) explainExit(exit msg.Exit, stderr string) error {

@@ -61,7 +61,7 @@ func (t *chatTalk) fetchAttachment(ctx context.Context, a msg.Attachment, file s
 		return fmt.Errorf("%s %w", ch.Role, privsep.ErrGone)
 	}
 	command := func(words ...string) order {
-		return order{origin: t.origin(), own: true, local: true, Exec: msg.Exec{Argv: argv(words...), Timeout: 2 * msg.BotPatience, Where: msg.Where{Lasting: true}}}
+		return order{origin: t.origin(), own: true, local: true, Exec: msg.Exec{Argv: msg.Argv(words...), Timeout: 2 * msg.BotPatience, Where: msg.Where{Lasting: true}}}
 	}
 	download, cancel := context.WithTimeout(ctx, 2*msg.BotPatience)
 	defer cancel()

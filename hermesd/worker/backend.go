@@ -135,11 +135,11 @@ const bashOrSh = `command -v bash >/dev/null && exec bash "$@"; exec sh "$@"`
 func (s *sandbox) adapt(o order) msg.Exec {
 	e := o.Exec
 	if s.machine.Backend != "" && o.script != "" && string(e.Argv[0]) == "bash" {
-		e.Argv = append(argv("sh", "-c", bashOrSh, "sh"), e.Argv[1:]...)
+		e.Argv = append(msg.Argv("sh", "-c", bashOrSh, "sh"), e.Argv[1:]...)
 	}
 	switch {
 	case s.machine.Backend == msg.BackendSIF && string(e.Argv[0]) != msg.Tool:
-		e.Argv = append(argv("/bin/sh", "-c", enterSIF, "hermesd"), e.Argv...)
+		e.Argv = append(msg.Argv("/bin/sh", "-c", enterSIF, "hermesd"), e.Argv...)
 	case s.remote != nil:
 		e.Dir = relocate(s.remote.place, e.Dir)
 		// The first operand of each of hermesd's own scripts is a path.
@@ -165,7 +165,7 @@ func relocate(place msg.RemotePlace, path []byte) []byte {
 
 // makeDirOnBothSides makes a directory for an agent and, if they run elsewhere, for its commands.
 func (w *worker) makeDirOnBothSides(ctx context.Context, by origin, dir string) error {
-	o := order{origin: by, own: true, local: true, Exec: msg.Exec{Argv: argv("sh", "-c", `mkdir -p -- "$1"`, "mkdir", dir)}}
+	o := order{origin: by, own: true, local: true, Exec: msg.Exec{Argv: msg.Argv("sh", "-c", `mkdir -p -- "$1"`, "mkdir", dir)}}
 	_, err := w.run(ctx, o, nil, 4<<10)
 	if o.local = false; err == nil && w.runsRemotely() {
 		_, err = w.run(ctx, o, nil, 4<<10)

@@ -132,7 +132,7 @@ func (t *chatTalk) take(ctx context.Context) error {
 	}
 	if command, _ := parseChatCommand(letter.Text); command.word == "new" {
 		reply := "This is a new session."
-		if err := w.resetConversation(t.key); err != nil {
+		if err := w.endConversation(t.key, true); err != nil {
 			reply = "Error: " + err.Error()
 		}
 		return t.finish(reply)
@@ -180,7 +180,7 @@ func (t *chatTalk) converse(ctx context.Context, prompt string, notices []string
 	res, err := w.converse(ctx, turn{origin: o, prompt: prompt, key: t.key, source: t.l.platform})
 	if out, ok := errors.AsType[shutOut](context.Cause(ctx)); ok {
 		w.forgetGrants(res.session)
-		_ = w.endConversation(t.key) // with whatever its agent left running
+		_ = w.endConversation(t.key, false) // with whatever its agent left running
 		_ = w.proc.Record(senderEvent(t.l.name, t.letter.Inbound, msg.Deny, "the turn was stopped: "+out.reason))
 		return ""
 	} else if errors.Is(err, errChatStopped) {

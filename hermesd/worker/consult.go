@@ -75,7 +75,7 @@ func (w *worker) runTirith(ctx context.Context, policy msg.Tirith, line string) 
 		return result, errors.New(policy.Fault)
 	}
 	// The line becomes an argument, which the host's ps shows.
-	masked, err := privsep.Call(w.proc.Peer("secretd"), msg.MaskTexts{Texts: argv(line)})
+	masked, err := privsep.Call(w.proc.Peer("secretd"), msg.MaskTexts{Texts: msg.Argv(line)})
 	if err != nil || len(masked) != 1 {
 		return result, cmp.Or(err, errors.New("secretd lost an argument"))
 	}

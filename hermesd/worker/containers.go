@@ -228,7 +228,7 @@ func (c *client) furnish(k *container) error {
 		}
 		return err
 	}
-	out, err := c.w.run(c.Context(), order{origin: c.origin, own: true, Exec: msg.Exec{Argv: argv("mkdir", "-p", dir), Where: k.where}}, nil, 64<<10)
+	out, err := c.w.run(c.Context(), order{origin: c.origin, own: true, Exec: msg.Exec{Argv: msg.Argv("mkdir", "-p", dir), Where: k.where}}, nil, 64<<10)
 	if err == nil && out.status != 0 {
 		err = fmt.Errorf("-w %s is refused: %s", k.dir, strings.TrimSpace(string(out.stderr)))
 	}

@@ -18,7 +18,7 @@ type turn struct {
 	prompt string
 
 	// key names the conversation, such as "telegram:dm:111". Turns with the same key share a
-	// session until resetConversation. With no key, and no resume, the session is a new one.
+	// session until it is reset. With no key, and no resume, the session is a new one.
 	key    string
 	resume string // the id of a session, in place of a key
 	source string // chat, acp, cron, kanban, subagent, or a platform
@@ -117,20 +117,8 @@ func resolveDir(from, dir string) string {
 }
 
 // endConversation stops the agent of the conversation with a key, and any turn that it is
-// taking. The next turn resumes the session.
-func (w *worker) endConversation(key string) error {
-	return w.endKeyed(key, func(*history.Store, string) error { return nil })
-}
-
-// resetConversation is endConversation, after which the key begins a new session.
-func (w *worker) resetConversation(key string) error {
-	return w.endKeyed(key, func(store *history.Store, session string) error {
-		w.forgetGrants(session)
-		return store.Unkey(session)
-	})
-}
-
-func (w *worker) endKeyed(key string, change func(*history.Store, string) error) error {
+// taking. The next turn resumes the session or, after a reset, begins a new one.
+func (w *worker) endConversation(key string, reset bool) error {
 	store, err := w.history()
 	if err != nil {
 		return err
@@ -141,6 +129,10 @@ func (w *worker) endKeyed(key string, change func(*history.Store, string) error)
 	} else if err != nil {
 		return err
 	}
-	defer w.conversations.stop(session.ID, dismissal("the conversation was ended"))
-	return change(store, session.ID)
+	if reset {
+		w.forgetGrants(session.ID)
+		err = store.Unkey(session.ID)
+	}
+	w.conversations.stop(session.ID, dismissal("the conversation was ended"))
+	return err
 }

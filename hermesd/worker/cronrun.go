@@ -83,7 +83,7 @@ func (w *worker) runCron(ctx context.Context, j msg.CronJob) (r msg.CronRun) {
 
 // runCronCommand returns the start of what a command printed, redacted.
 func (w *worker) runCronCommand(ctx context.Context, o origin, j msg.CronJob) (string, error) {
-	run := order{origin: o, Exec: msg.Exec{Argv: argv("sh", "-c", j.Command), Dir: []byte(j.Dir)}}
+	run := order{origin: o, Exec: msg.Exec{Argv: msg.Argv("sh", "-c", j.Command), Dir: []byte(j.Dir)}}
 	if !strings.HasPrefix(j.CreatedBy, byPerson) { // an agent's command gets what its prompt would
 		run.payer = msg.Payer{ID: -int(w.crontab.budgets.Add(1)), Calls: w.current().Agent.Calls}
 	}

@@ -36,7 +36,7 @@ func (w *worker) inventory(ctx context.Context, o origin, mode string) (all msg.
 		if task.Image != "" {
 			dirs = append(dirs, "/")
 		}
-		exec := msg.Exec{Argv: argv(append([]string{msg.Tool, "packages", mode}, dirs...)...), Where: msg.Where{Task: task.ID}, Timeout: pipeJobTimeout}
+		exec := msg.Exec{Argv: msg.Argv(append([]string{msg.Tool, "packages", mode}, dirs...)...), Where: msg.Where{Task: task.ID}, Timeout: pipeJobTimeout}
 		out, err := w.run(ctx, order{origin: o, own: true, local: true, Exec: exec}, nil, msg.MaxInventory)
 		add("", "Python environments", out, err)
 	}

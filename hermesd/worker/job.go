@@ -1,16 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"sync"
 
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 // A job is a program that secretd has started for the worker, in a sandbox of its own.
@@ -81,23 +77,7 @@ func (w *worker) runJob(ctx context.Context, m msg.StartJob, input []byte, limit
 	return out, err
 }
 
-// exchange writes input to a program and reads its streams to their end. It closes them.
 func exchange(streams msg.Streams, input []byte, limit int) (out output, err error) {
-	defer streams.Close()
-	go func() {
-		_, _ = io.Copy(streams.Stdin, bytes.NewReader(input)) // it need not read all
-		streams.Stdin.Close()
-	}()
-	read := func(pipe *os.File, to *[]byte) {
-		if *to, _ = io.ReadAll(io.LimitReader(pipe, int64(limit)+1)); len(*to) > limit {
-			streams.Close()
-		}
-	}
-	var wg sync.WaitGroup
-	wg.Go(func() { read(streams.Stderr, &out.stderr) })
-	read(streams.Stdout, &out.stdout)
-	if wg.Wait(); max(len(out.stdout), len(out.stderr)) > limit {
-		err = fmt.Errorf("it printed more than the limit of %d KB", limit>>10)
-	}
+	out.stdout, out.stderr, err = pipes.Exchange(streams, input, limit)
 	return out, err
 }

@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
-	"hermesd/privsep/redact"
+	"hermesd/privsep/pipes"
 )
 
 const (
@@ -63,7 +62,7 @@ func (r *mcpRun) serve() error {
 	r.ch = privsep.NewChan(j.Channel, "its job", "")
 	defer context.AfterFunc(r.ctx, r.ch.Close)() // which also frees a write that the job does not read
 	said, changed := make(chan string, 1), make(chan struct{}, 1)
-	go func() { said <- lastLines(j.Stderr) }()
+	go func() { said <- pipes.Tail(j.Stderr, 8<<10) }()
 	go func() {
 		<-j.ended
 		if j.exit == nil {
@@ -124,37 +123,6 @@ func (r *mcpRun) follow(changed <-chan struct{}) error {
 			return nil
 		}
 	}
-}
-
-// lastLines reads a pipe to its end, and keeps whole lines, so that no secret is cut before it is masked.
-func lastLines(pipe io.Reader) (kept string) {
-	const keep = 8 << 10
-	cut, buf := false, make([]byte, keep)
-	for {
-		n, err := pipe.Read(buf)
-		if kept += string(buf[:n]); len(kept) > keep {
-			kept, cut = kept[len(kept)-keep:], true
-		}
-		if err != nil {
-			break
-		}
-	}
-	if cut {
-		_, kept, _ = strings.Cut(kept, "\n")
-	}
-	return kept
-}
-
-// withoutSecrets masks the profile's stored values even where redaction is switched off: a
-// server has real credentials, and no sandbox may.
-func (w *worker) withoutSecrets(text string) string {
-	var masked strings.Builder
-	out := redact.NewWriter(&masked, w.maskStep)
-	_, err := io.WriteString(out, text)
-	if err = cmp.Or(err, out.Close()); err != nil {
-		return fmt.Sprintf("[withheld, as it cannot be redacted: %v]", err)
-	}
-	return masked.String()
 }
 
 // call makes one call. A job that will not give it up is ended.

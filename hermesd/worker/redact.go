@@ -13,9 +13,17 @@ import (
 )
 
 // redact masks the secrets in a tool's output or an agent's reply. If it cannot, the text is withheld.
-func (w *worker) redact(text string) string {
+func (w *worker) redact(text string) string { return maskWhole(text, w.redacting) }
+
+// withoutSecrets masks the profile's stored values even where redaction is switched off: an
+// MCP server has real credentials, and no sandbox may.
+func (w *worker) withoutSecrets(text string) string {
+	return maskWhole(text, func(out io.Writer) io.WriteCloser { return redact.NewWriter(out, w.maskStep) })
+}
+
+func maskWhole(text string, filter func(io.Writer) io.WriteCloser) string {
 	var masked strings.Builder
-	out := w.redacting(&masked)
+	out := filter(&masked)
 	_, err := io.WriteString(out, text)
 	if err = cmp.Or(err, out.Close()); err != nil {
 		return fmt.Sprintf("[withheld, as it cannot be redacted: %v]", err)
@@ -60,7 +68,7 @@ func (w *worker) maskStep(out, text []byte, more bool) ([]byte, int, error) {
 
 // maskCommand masks the parts of a command for a prompt or the log, whatever security.redact_secrets says.
 func (w *worker) maskCommand(parts ...string) (masked []string, err error) {
-	texts, err := privsep.Call(w.proc.Peer("secretd"), msg.MaskTexts{Texts: argv(parts...)})
+	texts, err := privsep.Call(w.proc.Peer("secretd"), msg.MaskTexts{Texts: msg.Argv(parts...)})
 	if err == nil && len(texts) != len(parts) {
 		err = errors.New("secretd lost an argument")
 	}

@@ -158,7 +158,7 @@ func (w *worker) syncRemote(s *sandbox, o origin, command int) error {
 		return err
 	}
 	defer w.sandboxes.release(packer)
-	streams, _, err := packer.run(msg.Run{Command: command, Exec: msg.Exec{Argv: argv(append([]string{msg.RemoteProgram, "pack"}, files...)...)}})
+	streams, _, err := packer.run(msg.Run{Command: command, Exec: msg.Exec{Argv: msg.Argv(append([]string{msg.RemoteProgram, "pack"}, files...)...)}})
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"hermesd/hermesd/worker/excerpt"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 const (
@@ -149,7 +148,7 @@ func (s *toolSession) follow(cmd *command, streams msg.Streams, stdout, stderr i
 			defer context.AfterFunc(s.ctx, func() { pipe.Close() })()
 			outlived := errors.Is(pump(to, pipe), os.ErrDeadlineExceeded) && pipe.SetReadDeadline(time.Time{}) == nil
 			if outlived {
-				drainPipe(to, pipe)
+				_ = pipes.Drain(to, pipe) // a busy worker may not have read it in time
 			}
 			if done <- (struct{}{}); outlived { // what was left behind would die of a closed pipe
 				_ = pump(io.Discard, pipe)
@@ -169,17 +168,6 @@ func (s *toolSession) follow(cmd *command, streams msg.Streams, stdout, stderr i
 func pump(to io.Writer, from io.Reader) error {
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 8<<10))
 	return err
-}
-
-// drainPipe copies what a pipe holds now, which a busy worker may not have read in time.
-func drainPipe(to io.Writer, pipe *os.File) {
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			held := make([]byte, 1<<20) // as much as a pipe can
-			n, _ := unix.Read(int(fd), held)
-			_, _ = to.Write(held[:max(n, 0)])
-		})
-	}
 }
 
 func endLine(text string) string {

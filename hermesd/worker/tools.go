@@ -117,7 +117,7 @@ func explainToTool(e msg.Error) string {
 // order returns a command for the sandbox that the session's terminal is in.
 func (c caller) order(timeout time.Duration, words ...string) order {
 	s := c.tools
-	o := order{origin: c.origin, env: slices.Clip(s.user.env), Exec: msg.Exec{Argv: argv(words...), Timeout: timeout}}
+	o := order{origin: c.origin, env: slices.Clip(s.user.env), Exec: msg.Exec{Argv: msg.Argv(words...), Timeout: timeout}}
 	if !s.w.current().Persistent { // then files last only as long as the session's own sandbox
 		o.box = s.box
 	}

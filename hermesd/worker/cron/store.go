@@ -50,28 +50,12 @@ func Open(file string) (*Store, error) {
 	return &Store{db}, nil
 }
 
-// A stamp is a time as a column holds it.
-type stamp time.Time
-
-func (s *stamp) Scan(column any) error {
-	if ms, _ := column.(int64); ms != 0 {
-		*s = stamp(time.UnixMilli(ms).UTC())
-	}
-	return nil
-}
-
-func collect[T any](s *Store, fields func(*T) []any, query string, args ...any) (found []T, err error) {
-	err = database.Transact(s.db, func(tx *sql.Tx) error {
-		found, err = database.Collect(tx, fields, query, args...)
-		return err
-	})
-	return found, err
-}
+func stamp(at *time.Time) sql.Scanner { return database.Time(at, time.Millisecond) }
 
 // List returns the jobs, the oldest first, with their times in their own zones.
 func (s *Store) List() ([]msg.CronJob, error) {
-	jobs, err := collect(s, func(j *msg.CronJob) []any {
-		return []any{&j.ID, &j.Name, &j.Schedule, &j.Zone, &j.Prompt, &j.Command, &j.Dir, &j.Repeat, &j.State, &j.CreatedBy, (*stamp)(&j.Next), (*stamp)(&j.Last), &j.Status}
+	jobs, err := database.Select(s.db, func(j *msg.CronJob) []any {
+		return []any{&j.ID, &j.Name, &j.Schedule, &j.Zone, &j.Prompt, &j.Command, &j.Dir, &j.Repeat, &j.State, &j.CreatedBy, stamp(&j.Next), stamp(&j.Last), &j.Status}
 	}, `SELECT jobs.id, name, schedule, zone, prompt, command, dir, repeat, state, created_by, next, started, ifnull(status, '')
 		FROM jobs LEFT JOIN runs ON runs.id = (SELECT max(id) FROM runs WHERE job = jobs.id) ORDER BY jobs.rowid`)
 	for i := range jobs {
@@ -95,8 +79,8 @@ func (s *Store) Find(id string) (j msg.CronJob, err error) {
 		return j, fmt.Errorf("%d jobs are named %.64q; give the id", len(jobs), id)
 	}
 	j = jobs[0]
-	j.Runs, err = collect(s, func(r *msg.CronRun) []any {
-		return []any{(*stamp)(&r.Started), (*stamp)(&r.Ended), &r.Status, &r.Error, &r.Output}
+	j.Runs, err = database.Select(s.db, func(r *msg.CronRun) []any {
+		return []any{stamp(&r.Started), stamp(&r.Ended), &r.Status, &r.Error, &r.Output}
 	}, "SELECT started, ended, status, error, output FROM runs WHERE job = ? ORDER BY id DESC", j.ID)
 	return j, err
 }
@@ -232,6 +216,6 @@ func (s *Store) End(run int64, r msg.CronRun) error {
 
 // Wakeup returns when the next job is due, or zero if none ever is.
 func (s *Store) Wakeup() (at time.Time, err error) {
-	err = s.db.QueryRow("SELECT min(next) FROM jobs WHERE next != 0").Scan((*stamp)(&at))
+	err = s.db.QueryRow("SELECT min(next) FROM jobs WHERE next != 0").Scan(stamp(&at))
 	return at, err
 }

@@ -119,23 +119,12 @@ func (s *Store) one(clause string, args ...any) (Session, error) {
 	}
 }
 
-func (s *Store) sessions(clause string, args ...any) (found []Session, err error) {
-	rows, err := s.db.Query(`SELECT id, source, coalesce(key, ''), parent, title, dir, cwd, agent_session, started, updated, messages, calls
-		FROM sessions `+clause, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var n Session
-		var started, updated int64
-		if err := rows.Scan(&n.ID, &n.Source, &n.Key, &n.Parent, &n.Title, &n.Dir, &n.Cwd, &n.AgentSession, &started, &updated, &n.Messages, &n.Calls); err != nil {
-			return nil, err
-		}
-		n.Started, n.Updated = time.UnixMicro(started), time.UnixMicro(updated)
-		found = append(found, n)
-	}
-	return found, rows.Err()
+func stamp(at *time.Time) sql.Scanner { return database.Time(at, time.Microsecond) }
+
+func (s *Store) sessions(clause string, args ...any) ([]Session, error) {
+	return database.Select(s.db, func(n *Session) []any {
+		return []any{&n.ID, &n.Source, &n.Key, &n.Parent, &n.Title, &n.Dir, &n.Cwd, &n.AgentSession, stamp(&n.Started), stamp(&n.Updated), &n.Messages, &n.Calls}
+	}, "SELECT id, source, coalesce(key, ''), parent, title, dir, cwd, agent_session, started, updated, messages, calls FROM sessions "+clause, args...)
 }
 
 func (s *Store) exec(statement string, args ...any) error {

@@ -57,15 +57,14 @@ func (s *Store) messages(more func(*msg.SessionMessage) bool, clause string, arg
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = rows.Close() }()
+	defer rows.Close()
 	found := []msg.SessionMessage{}
 	for wanted := true; wanted && rows.Next(); {
 		var m msg.SessionMessage
-		var at int64
-		if err := rows.Scan(&m.ID, &m.Session, &at, &m.Role, &m.Text); err != nil {
+		if err := rows.Scan(&m.ID, &m.Session, stamp(&m.Time), &m.Role, &m.Text); err != nil {
 			return nil, err
 		}
-		m.Time, wanted = time.UnixMicro(at), more(&m)
+		wanted = more(&m)
 		found = append(found, m)
 	}
 	return found, rows.Err()

@@ -189,21 +189,12 @@ func (b *Box) change(statement string, args ...any) (int64, error) {
 
 // Unfinished lists a bot's conversations that have queued letters, and its chats that have replies.
 func (b *Box) Unfinished(bot string) (conversations, chats []string, err error) {
-	rows, err := b.db.Query(`SELECT DISTINCT false, conversation FROM inbox WHERE state = 'queued' AND bot = ?1
-		UNION SELECT true, chat FROM outbox WHERE bot = ?1`, bot)
-	if err != nil {
-		return nil, nil, err
+	name := func(name *string) []any { return []any{name} }
+	conversations, err = database.Select(b.db, name, "SELECT DISTINCT conversation FROM inbox WHERE state = 'queued' AND bot = ?", bot)
+	if err == nil {
+		chats, err = database.Select(b.db, name, "SELECT DISTINCT chat FROM outbox WHERE bot = ?", bot)
 	}
-	for err == nil && rows.Next() {
-		var isChat bool
-		var name string
-		if err = rows.Scan(&isChat, &name); isChat {
-			chats = append(chats, name)
-		} else {
-			conversations = append(conversations, name)
-		}
-	}
-	return conversations, chats, cmp.Or(err, rows.Err(), rows.Close())
+	return conversations, chats, err
 }
 
 // A Reply is a text in the outbox.

@@ -75,21 +75,13 @@ func Open(path string) (*Store, error) {
 
 func (s *Store) load() error {
 	var nanos int64
-	if err := s.db.QueryRow("SELECT failures, locked_until FROM guard").Scan(&s.failures, &nanos); err != nil {
-		return err
+	err := s.db.QueryRow("SELECT failures, locked_until FROM guard").Scan(&s.failures, &nanos)
+	if s.lockedUntil = time.Unix(0, nanos); err == nil {
+		s.requests, err = database.Select(s.db, func(r *request) []any {
+			return []any{&r.ID, &r.Platform, &r.User, &r.Name, database.Time(&r.Created, time.Nanosecond), &r.salt, &r.hash}
+		}, "SELECT id, platform, user, name, created, salt, hash FROM requests ORDER BY created")
 	}
-	s.lockedUntil = time.Unix(0, nanos)
-	rows, err := s.db.Query("SELECT id, platform, user, name, created, salt, hash FROM requests ORDER BY created")
-	if err != nil {
-		return err
-	}
-	for err == nil && rows.Next() {
-		var r request
-		err = rows.Scan(&r.ID, &r.Platform, &r.User, &r.Name, &nanos, &r.salt, &r.hash)
-		r.Created = time.Unix(0, nanos).UTC()
-		s.requests = append(s.requests, r)
-	}
-	return cmp.Or(err, rows.Err(), rows.Close())
+	return err
 }
 
 // save puts next on the disk, and only then in force.

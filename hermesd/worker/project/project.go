@@ -3,7 +3,6 @@ package project
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -71,7 +70,8 @@ func (s Store) Create(p msg.Project) (msg.Project, error) {
 
 // List returns every project, by name.
 func (s Store) List() ([]msg.Project, error) {
-	return s.query("SELECT * FROM projects WHERE ? = '' ORDER BY name", "")
+	all, err := database.Select(s.db, columns, "SELECT * FROM projects ORDER BY name")
+	return append([]msg.Project{}, all...), err
 }
 
 // Get returns the project of that name, in any case.
@@ -85,7 +85,7 @@ func (s Store) Delete(name string) (msg.Project, error) {
 }
 
 func (s Store) one(query, name string) (msg.Project, error) {
-	found, err := s.query(query, strings.TrimSpace(name))
+	found, err := database.Select(s.db, columns, query, strings.TrimSpace(name))
 	if err != nil {
 		return msg.Project{}, err
 	} else if len(found) == 0 {
@@ -94,19 +94,6 @@ func (s Store) one(query, name string) (msg.Project, error) {
 	return found[0], nil
 }
 
-func (s Store) query(query, name string) ([]msg.Project, error) {
-	rows, err := s.db.Query(query, name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	found := []msg.Project{}
-	for err == nil && rows.Next() {
-		var p msg.Project
-		var created int64
-		err = rows.Scan(&p.Name, &p.Dir, &p.Description, &created)
-		p.Created = time.Unix(created, 0)
-		found = append(found, p)
-	}
-	return found, errors.Join(err, rows.Err())
+func columns(p *msg.Project) []any {
+	return []any{&p.Name, &p.Dir, &p.Description, database.Time(&p.Created, time.Second)}
 }
