@@ -84,6 +84,7 @@ func TestChatIsRedactedAndApproved(t *testing.T) {
 	permit(`{"toolCallId":"1","kind":"read","title":"ls","rawInput":{"command":["sh","-c","git push"],"Command":"ls"}}`).prints("reject_once")
 	permit(`{"toolCallId":"1","kind":"edit","title":"notes.txt"}`).prints("allow_once")
 	permit(`{"toolCallId":"1","kind":"edit","locations":[{"path":"../home/agent/.bashrc"}]}`).prints("reject_once").says("deny list")
+	permit(`{"toolCallId":"1","kind":"edit","rawInput":{"command":"str_replace","path":"~/.bashrc"}}`).prints("reject_once").says("deny list")
 	p.chat(`announce {"toolCallId":"1","kind":"execute","rawInput":{"command":"ls"}}`, `permit {"toolCallId":"1"}`).prints("allow_once")
 	permit(`{"toolCallId":"1","rawInput":{"command":"ls"},"options":[{"optionId":"a","kind":"allow_always"},{"optionId":"r","kind":"reject_always"}]}`).prints("cancelled")
 	p.set("approvals.single_query_mode", "approve").chat("ask rm -rf build", "ask git push").prints("allowed\nrejected")

@@ -141,7 +141,7 @@ func TestBackgroundProcesses(t *testing.T) {
 
 func TestFetchTool(t *testing.T) {
 	d := startDaemon(t)
-	unlisted := d.internet().site("files.example.org", nil)
+	unlisted, stuck := d.internet().site("files.example.org", nil), make(chan struct{})
 	d.internet().site("docs.example.com", func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/away":
@@ -154,6 +154,9 @@ func TestFetchTool(t *testing.T) {
 			for err := error(nil); err == nil; {
 				_, err = w.Write([]byte(strings.Repeat("more\n", 1000)))
 			}
+		case "/stuck":
+			close(stuck)
+			<-r.Context().Done()
 		case "/gbk":
 			w.Header().Set("Content-Type", "text/plain; charset=gbk")
 			fmt.Fprint(w, "\xd6\xd0\xce\xc4")
@@ -183,6 +186,16 @@ func TestFetchTool(t *testing.T) {
 	fetch("/binary").exits(1).says("not text")
 	fetch("/missing").exits(1).says("404")
 	p.tool("fetch", "url", "file:///workspace/note").exits(1).says("only http and https")
+
+	ended, left := len(p.audit("exit")), p.command("tools", "call", "fetch", `{"url": "https://docs.example.com/stuck"}`)
+	check(t, left.Start())
+	<-stuck
+	check(t, left.Process.Kill())
+	_ = left.Wait()
+	eventually(t, "the fetch has ended", func() bool { return len(p.audit("exit")) > ended })
+	if status := *p.audit("exit")[ended].Status; status != 137 {
+		t.Errorf("a fetch whose caller had left ran on, to status %d", status)
+	}
 }
 
 func TestProjects(t *testing.T) {

@@ -54,8 +54,13 @@ func (r *activeTurn) recall(call acp.ToolCall) (acp.ToolCall, origin) {
 // remember, because then the agent would stop asking.
 func (r *activeTurn) answerAgent(p acp.Permission, call acp.ToolCall, o origin) acp.Decided {
 	var err error
+	if !call.MayExecute() { // an editor's "command" may be one of its own, such as str_replace
+		err = r.checkFiles(call)
+	}
 	titled := strings.Trim(call.Title, "`$ ") // which can get a call refused, and never allowed
 	switch script, title := call.Script(), r.w.quoteAgent(call.Title, 200); {
+	case err != nil:
+		err = r.w.decide(o, msg.Event{Kind: "approval", Value: title}, err)
 	case p.Choose(acp.AllowOnce).Outcome.Outcome == acp.Cancelled:
 		err = r.w.decide(o, msg.Event{Kind: "approval", Value: title}, errors.New("refused: the agent offered no way to allow it just once"))
 	case script != "":
@@ -66,7 +71,7 @@ func (r *activeTurn) answerAgent(p acp.Permission, call acp.ToolCall, o origin) 
 		// Its title and input are all that a person can be shown.
 		err = r.w.approveAct(r.ctx, o, strings.TrimSpace(call.Title+" "+string(call.RawInput)), "it may run something, and the agent names no command")
 	default:
-		err = r.w.decide(o, msg.Event{Kind: "approval", Value: title, Reason: "the agent's own tool, of kind " + call.Kind + ", runs no command"}, r.checkFiles(call))
+		err = r.w.decide(o, msg.Event{Kind: "approval", Value: title, Reason: "the agent's own tool, of kind " + call.Kind + ", runs no command"}, nil)
 	}
 	switch {
 	case r.ctx.Err() != nil:

@@ -47,6 +47,7 @@ func (w *worker) fetch(ctx context.Context, c caller, a fetchArguments) (string,
 	if err != nil {
 		return "", err
 	}
+	defer context.AfterFunc(ctx, streams.Close)() // so that wait is reached, and kills it
 	out, err := exchange(streams, nil, maxFetched)
 	exit := cmd.wait() // whose notes say what egressd refused
 	text := w.redact(string(out.stdout))
