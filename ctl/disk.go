@@ -7,9 +7,10 @@ import (
 )
 
 // diskLimits says what keeps one profile from filling the disk.
-func (e *examination) diskLimits() {
+func (e *examination) diskLimits() { e.judgeDisk(ask(e.ctl, msg.ShowDisk{})) }
+
+func (e *examination) judgeDisk(limits msg.DiskLimits, err error) {
 	const check = "disk limits"
-	limits, err := ask(e.ctl, msg.ShowDisk{})
 	if err != nil {
 		e.found(msg.Warning, check, "run doctor again", "%v", err)
 		return

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/privsep"
 	"hermesd/privsep/msg"
 )
 
@@ -51,7 +52,7 @@ func TestDiskQuota(t *testing.T) {
 		t.Skip("TestDebianKernel, in hosts, runs this; set REGRESS_QUOTAS to run it on this kernel")
 	}
 	d := onSmallDisk(t, "", `truncate -s 256M "$0.img"; mkfs.ext4 -q -O quota,project "$0.img"; mount -o loop,prjquota "$0.img" "$0"`).start()
-	p, neighbour := d.profile("coder", "terminal.container_disk", "8"), d.profile("writer")
+	p, neighbour := d.profile("coder", "terminal.container_disk", "8"), profile{d, "default"}
 	p.sh(`mkdir deep; fallocate -l 5M deep/a && fallocate -l 5M ~/b`).fails().says("quota exceeded")
 	p.sh(`rm ~/b; chattr -p 0 deep; chattr -P deep; chattr -P .; fallocate -l 5M deep/b`).fails().says("quota exceeded").neverSays("not found")
 	p.sh(`head -c 9M /dev/zero >>deep/b`).fails().says("quota exceeded")
@@ -59,7 +60,16 @@ func TestDiskQuota(t *testing.T) {
 	p.ctl("profile", "stop").ok()
 	p.sh(`rm deep/b && fallocate -l 2M c`).ok()
 	p.set("terminal.container_disk", "1G").sh(`fallocate -l 20M d`).ok()
-	d.ctl("doctor").says("project quotas enforce terminal.container_disk\n")
+
+	// This is what doctor asks. The rest of its work takes long under emulation.
+	conn, err := privsep.Dial(d.rundir + "/hermesd.sock")
+	check(t, err)
+	control := privsep.NewChan(conn, "control", "")
+	defer control.Close()
+	go func() { _ = control.Serve(nil) }()
+	if limits, err := privsep.Call(control, msg.ShowDisk{}); err != nil || !slices.Equal(limits.Quota, []string{"coder", "default"}) {
+		t.Errorf("quotas are in force for %+v: %v", limits, err)
+	}
 }
 
 func TestDiskFloor(t *testing.T) {
@@ -104,6 +114,30 @@ func TestDiskFloor(t *testing.T) {
 	if stops(p) != 4 || stops(neighbour) > 0 || !alive(worker) {
 		t.Errorf("coder was stopped %d times, and its neighbour %d", stops(p), stops(neighbour))
 	}
+}
+
+// TestDiskFloorBlamesOne has a profile write where no weighing reaches, and later another program.
+func TestDiskFloorBlamesOne(t *testing.T) {
+	d := onSmallDisk(t, "", memoryDisk).start()
+	p, neighbour := d.profile("coder"), d.profile("writer")
+	neighbour.sh("true").ok()
+	worker := d.processes(neighbour.name)["worker"].PID
+	d.awaitReserve()
+	p.sh(`deep=big$(printf '/d%.0s' $(seq 300)); mkdir -p $deep; while head -c 1M /dev/zero >>$deep/file; do sleep 0.03; done; sleep 600`).exits(msg.StatusFailed)
+	eventually(t, "the stop is recorded", func() bool { return strings.Contains(fmt.Sprint(p.audit("profile")), "daemon.min_free") })
+	neighbour.sh("echo still >works").ok()
+	if !alive(worker) || !strings.Contains(fmt.Sprint(p.audit("profile")), "too deep") {
+		t.Fatalf("the neighbour was stopped, or the reason is wrong: %+v", p.audit("profile"))
+	}
+
+	// It is forgiven while it is stopped. The reserve's return shows that control has seen the room.
+	check(t, os.RemoveAll(p.path("workspace/big")))
+	for range 2 { // the look that brings the first may have begun before there was room
+		check(t, os.Remove(d.root+"/reserve"))
+		d.awaitReserve()
+	}
+	run(t, exec.Command("fallocate", "-l", fmt.Sprint(d.freeMB()-24, "M"), d.root+"/filler")).ok()
+	p.sh("echo again >works").ok()
 }
 
 // TestDiskFails fills the disk, and then has it refuse writes, under a daemon that keeps no floor.

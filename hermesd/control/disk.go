@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/hermesd/control/config"
 	"hermesd/hermesd/control/floor"
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
@@ -49,6 +50,12 @@ func (d *diskLimits) forget(p *profile) {
 	defer d.mu.Unlock()
 	delete(d.quotas, p)
 	delete(d.removeOnly, p)
+}
+
+func (d *diskLimits) held(p *profile) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.removeOnly[p]
 }
 
 // setQuota asks the parent only when the limit has changed, so that a start pays nothing for it.
@@ -161,12 +168,17 @@ func (c *control) letWrite(room floor.Room) {
 		return
 	}
 	c.disk.mu.Lock()
-	held := slices.Collect(maps.Keys(c.disk.removeOnly))
-	c.disk.mu.Unlock()
-	for _, p := range held {
-		if !p.peer("worker").Gone() { // one that is stopped finds out when it starts
-			c.refreshNamed(p.name)
-		}
+	defer c.disk.mu.Unlock()
+	for p := range c.disk.removeOnly {
+		go c.refreshNamed(p.name) // the watch must not wait for a profile that is busy
+	}
+	clear(c.disk.removeOnly) // of the stopped too, or the next shortage would be held against them
+}
+
+func (c *control) refreshNamed(name string) {
+	if p, err := c.lock(name); err == nil {
+		defer p.Unlock()
+		_ = p.refresh(&config.Report{}, false) // status shows a fault
 	}
 }
 

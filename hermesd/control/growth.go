@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"hermesd/hermesd/control/config"
 	"hermesd/hermesd/control/floor"
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
@@ -58,10 +57,14 @@ func (w *growthWatch) weigh(room floor.Room) (suspects []floor.Suspect) {
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
-			weight := msg.Weight{Partial: true}
-			if tree, err := w.c.startTree(p.Name); err == nil {
-				weight, _ = privsep.Call(tree, msg.Weigh{Since: w.since, PerFile: room.PerFile})
+			var weight msg.Weight
+			tree, err := w.c.startTree(p.Name)
+			if err == nil {
+				weight, err = privsep.Call(tree, msg.Weigh{Since: w.since, PerFile: room.PerFile})
 				tree.Close()
+			}
+			if err != nil {
+				log.Printf("%s: cannot be weighed: %v", p.Name, err)
 			}
 			size, growth := profileSize{weight.Total, w.c.sizeOf(p.Name, msg.AuditLog)}, weight.Changed
 			if weight.Partial {
@@ -75,9 +78,11 @@ func (w *growthWatch) weigh(room floor.Room) (suspects []floor.Suspect) {
 			if known {
 				growth += max(size.log-old.log, 0)
 			}
+			// One that cannot write must not draw the blame from another, again and again.
+			hidden := weight.Partial && !w.c.disk.held(w.c.tracked(p.Name))
 			mu.Lock()
 			defer mu.Unlock()
-			w.sizes[p.Name], suspects = size, append(suspects, floor.Suspect{Name: p.Name, Growth: growth, Memory: p.Usage.Memory})
+			w.sizes[p.Name], suspects = size, append(suspects, floor.Suspect{Name: p.Name, Growth: growth, Memory: p.Usage.Memory, Hidden: hidden})
 		})
 	}
 	wg.Wait()
@@ -95,7 +100,9 @@ func (c *control) stopForRoom(s floor.Suspect, sure bool, room floor.Room) {
 	c.disk.removeOnly[p] = true
 	c.disk.mu.Unlock()
 	why := "no profile's files show what takes the room"
-	if sure {
+	if sure && s.Hidden {
+		why = "its files are too many or too deep to weigh"
+	} else if sure {
 		why = fmt.Sprintf("it grew by %d MB", s.Growth>>20)
 	}
 	reason := fmt.Sprintf("stopped, because the disk has %d MB free, less than daemon.min_free, and %s", room.Free>>20, why)
@@ -108,11 +115,4 @@ func (c *control) stopForRoom(s floor.Suspect, sure bool, room floor.Room) {
 	}
 	_ = c.record(p.name, msg.Event{Kind: "profile", Reason: reason}) // the disk may be too full
 	go c.resumeBots(p.name)
-}
-
-func (c *control) refreshNamed(name string) {
-	if p, err := c.lock(name); err == nil {
-		defer p.Unlock()
-		_ = p.refresh(&config.Report{}, false) // status shows a fault
-	}
 }

@@ -36,8 +36,9 @@ func (r Room) Near() bool { return r.Free < 2*r.Floor }
 // Critical reports whether every profile is about to fail, whichever is at fault.
 func (r Room) Critical() bool { return r.Free < r.Floor/4 }
 
-// Step is how much room must be lost before it is asked who took it.
-func (r Room) Step() int64 { return r.Floor / 16 }
+// Step is how much room must be lost before it is asked who took it. It shrinks with the room,
+// or the last of that could be taken unasked.
+func (r Room) Step() int64 { return min(r.Floor/16, r.Free) }
 
 // Pause is how long a writer of a gigabyte a second would need to reach the floor, within bounds.
 func (r Room) Pause() time.Duration {
@@ -49,11 +50,13 @@ type Suspect struct {
 	Name   string
 	Growth int64
 	Memory int64 // which counts what it has lately written
+	Hidden bool  // some of its tree could not be weighed
 }
 
 // Blame returns the profile that grew most, if the profiles' growth explains at least half of
-// the room that was lost. Otherwise it is another program that writes, or a profile that writes
-// to files with no name; then it returns all, the likeliest first, and sure is false.
+// the room that was lost, or else the likeliest of those that hide some of their files.
+// Otherwise it is another program that writes, or a profile that writes to files with no name;
+// then it returns all, the likeliest first, and sure is false.
 func Blame(suspects []Suspect, lost int64) (order []Suspect, sure bool) {
 	var sum int64
 	for _, s := range suspects {
@@ -62,5 +65,9 @@ func Blame(suspects []Suspect, lost int64) (order []Suspect, sure bool) {
 	if sum > 0 && sum >= lost/2 {
 		return []Suspect{slices.MaxFunc(suspects, func(a, b Suspect) int { return cmp.Compare(a.Growth, b.Growth) })}, true
 	}
-	return slices.SortedFunc(slices.Values(suspects), func(a, b Suspect) int { return cmp.Compare(b.Memory, a.Memory) }), false
+	order = slices.SortedFunc(slices.Values(suspects), func(a, b Suspect) int { return cmp.Compare(b.Memory, a.Memory) })
+	if at := slices.IndexFunc(order, func(s Suspect) bool { return s.Hidden }); at >= 0 {
+		return order[at : at+1], true
+	}
+	return order, false
 }

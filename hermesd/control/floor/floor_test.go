@@ -19,6 +19,9 @@ func TestRoom(t *testing.T) {
 	if r := Of(disk, 90*gb); r.Floor != 25*gb {
 		t.Errorf("the floor is more than a quarter: %+v", r)
 	}
+	if r := (Room{Free: 1 << 20, Floor: gb}); r.Step() > r.Free {
+		t.Errorf("the last room can be taken within a step of %d", r.Step())
+	}
 	disk.Files, disk.Ffree = 1000, 5
 	if r := Of(disk, gb); !r.Short() || r.Critical() {
 		t.Errorf("a disk with few inodes has %+v", r)
@@ -26,12 +29,18 @@ func TestRoom(t *testing.T) {
 }
 
 func TestBlame(t *testing.T) {
-	suspects := []Suspect{{"small", 20, 1}, {"large", 40, 2}, {"shrinks", -500, 3}}
+	suspects := []Suspect{{"small", 20, 1, false}, {"large", 40, 2, false}, {"shrinks", -500, 3, false}}
 	if order, sure := Blame(suspects, 100); !sure || len(order) != 1 || order[0].Name != "large" {
 		t.Errorf("got %v, %v", order, sure)
 	}
 	if order, sure := Blame(suspects, 200); sure || len(order) != 3 || order[0].Name != "shrinks" {
 		t.Errorf("for a loss that is not theirs: %v, %v", order, sure)
+	}
+	suspects[0].Hidden = true
+	for lost, want := range map[int64]string{100: "large", 200: "small"} {
+		if order, sure := Blame(suspects, lost); !sure || len(order) != 1 || order[0].Name != want {
+			t.Errorf("when one hides its files and %d are lost: %v, %v", lost, order, sure)
+		}
 	}
 	if order, sure := Blame(nil, 0); sure || len(order) != 0 {
 		t.Errorf("with no profile: %v, %v", order, sure)
