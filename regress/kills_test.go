@@ -24,7 +24,7 @@ import (
 
 // killed is every kind of process. The parent is first in each round, so that what the others'
 // ends leak in it is still there at the last.
-var killed = []string{"hermesd", "control", "audit", "board", "worker", "secretd", "egressd", "sandboxd", "init", "job-gateway", "agent"}
+var killed = []string{"hermesd", "control", "audit", "board", "worker", "secretd", "egressd", "sandboxd", "init", "job-gateway", "agent", "tree", "image", "pull"}
 
 // A workload keeps a profile busy, and remembers what was acknowledged. Each of its steps
 // is repeated in a goroutine of its own.
@@ -32,12 +32,16 @@ type workload struct {
 	profile
 	bot                  *chatBot
 	api, closed, flipped *site
+	registry             string
+	wanted               atomic.Value // the kind that is killed next
 
 	setting, token  int // the last that were stored
 	commands        []int
 	cards           []string
 	unfinished      string
-	messages, heard int // heard is the number of replies before the last message
+	copied          bool // a clone was acknowledged, and its deletion was not begun
+	pulled          bool // likewise an image
+	messages, heard int  // heard is the number of replies before the last message
 }
 
 func numberAfter(prefix, text string) int {
@@ -106,8 +110,40 @@ func (w *workload) finished() bool {
 	return w.unfinished == "" || slices.Contains([]string{msg.CardDone, msg.CardBlocked}, w.card(w.unfinished).Status)
 }
 
+// clone keeps the tree chore at work while one is wanted. A profile is there whole or not at all.
+func (w *workload) clone(int) {
+	if w.wanted.Load() == "tree" {
+		w.checkClone()
+		w.daemon.ctl("profile", "delete", "copy")
+		w.copied = w.daemon.ctl("profile", "create", "copy", "--clone", "default").status == 0
+	}
+}
+
+func (w *workload) checkClone() {
+	dir := profile{w.daemon, "copy"}.path("")
+	_, absent := os.Stat(dir)
+	if text, _ := os.ReadFile(dir + "/memories/kept"); (w.copied || absent == nil) && string(text) != "kept" {
+		w.t.Errorf("a clone (acknowledged: %v) has %q", w.copied, text)
+	}
+}
+
+// pull does the same for the chores of images.
+func (w *workload) pull(int) {
+	if kind := w.wanted.Load(); kind == "image" || kind == "pull" {
+		w.checkImage()
+		w.daemon.ctl("image", "delete", "pulled")
+		w.pulled = w.importPull(w.registry+"/team/sample:1").status == 0
+	}
+}
+
+func (w *workload) checkImage() {
+	if r := w.daemon.ctl("image", "list"); w.pulled && r.status == 0 && !strings.Contains(r.stdout, "pulled") {
+		w.t.Error("an image was acknowledged, and is lost")
+	}
+}
+
 func (w *workload) steps() []func(int) {
-	return []func(int){w.configure, w.rotateSecret, w.runCommands, w.converse, w.assign}
+	return []func(int){w.configure, w.rotateSecret, w.runCommands, w.converse, w.assign, w.clone, w.pull}
 }
 
 // verify holds the daemon to all that it acknowledged.
@@ -150,6 +186,8 @@ func (w *workload) verify() {
 			t.Errorf("task %s is lost", id)
 		}
 	}
+	w.checkClone()
+	w.checkImage()
 	w.ctl("audit", "verify").ok()
 	w.daemon.ctl("audit", "verify").ok()
 }
@@ -206,6 +244,8 @@ func TestKills(t *testing.T) {
 	w.secret("DEMO_TOKEN", "made-up-token-0", "api.example.com")
 	d.ctl("kanban", "init", "--member", "coder").ok()
 	w.bot = w.ownBot(platforms.Relay(), "RELAY_ALLOWED_USERS=alice")
+	_, w.registry, _ = importRegistry(t)
+	writeFile(t, profile{d, "default"}.path("memories/kept"), "kept")
 	w.ctl("profile", "stop").ok()
 	before := d.holdings()
 
@@ -226,6 +266,7 @@ func TestKills(t *testing.T) {
 		if others := order[1:]; i%len(order) == 0 {
 			r.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
 		}
+		w.wanted.Store(order[i%len(order)])
 		time.Sleep(time.Duration(r.Int64N(int64(300 * time.Millisecond))))
 		d.kill(order[i%len(order)], r.IntN(1000))
 		if (i+1)%100 == 0 {
@@ -249,6 +290,7 @@ func TestKills(t *testing.T) {
 	eventually(t, "a message is run", func() bool { return strings.Contains(fmt.Sprint(w.bot.repliesIn("alice")), "at last") })
 	d.awaitCard(d.newCard("last", "--assignee", "coder"), msg.CardDone)
 
+	d.ctl("profile", "delete", "copy") // which has a socket, if it is there
 	var after map[string]int
 	defer func() {
 		if t.Failed() {
