@@ -1,25 +1,26 @@
 package regress
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"go/ast"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/privsep/msg"
 	"hermesd/regress/platforms"
 )
 
-// An offence is the orders of testdata/rogue, and what the log must then say.
+// An offence is an order for testdata/rogue, and the cause that must then be named.
 type offence struct {
 	After, Peer, Profile string
 	Frame                []byte
@@ -34,6 +35,23 @@ const callFrame, noteFrame, replyFrame = 1, 2, 3
 func rawFrame(kind byte, present uint64, name, body string) []byte {
 	header := binary.LittleEndian.AppendUint64(nil, uint64(len(body))) // and an id of 0
 	return append(append(binary.LittleEndian.AppendUint64(header, present), kind, byte(len(name))), name+body...)
+}
+
+// sendable leaves out the types that are only replies, or parts of a message.
+func sendable(t *testing.T, types map[string]bool) map[string]bool {
+	notes := map[string]bool{}
+	for _, pattern := range []string{"*/*.go", "*/*/*.go"} {
+		inspectSource(t, pattern, func(node ast.Node) {
+			if f, ok := node.(*ast.FuncType); ok && f.Results == nil && len(f.Params.List) == 2 {
+				if from, ok := f.Params.List[0].Type.(*ast.StarExpr); ok && lastName(from.X) == "Chan" {
+					notes[lastName(f.Params.List[1].Type)] = true
+				}
+			}
+		})
+	}
+	types = maps.Clone(types)
+	maps.DeleteFunc(types, func(name string, isCall bool) bool { return !isCall && !notes[name] })
+	return types
 }
 
 // offences returns every message that a table does not list, and frames that none could.
@@ -69,102 +87,201 @@ func sample(r *rand.Rand, n int, all []offence) []offence {
 	return all[:min(n, len(all))]
 }
 
-// A stage is an installation of which one program can be swapped for the rogue.
-type stage struct {
-	*daemon
-	role, rogue       string
-	victim, neighbour profile
-}
-
-func newStage(t *testing.T, role, rogue string) *stage {
-	s := &stage{daemon: newDaemon(t, ""), role: role, rogue: rogue}
-	s.prefix = s.dir + "/prefix"
-	// Links are quick, and no file here is written in place.
-	run(t, exec.Command("sh", "-c", `cp -al "$0" "$1" || cp -a --remove-destination "$0/." "$1"`, prefix, s.prefix)).ok()
-	check(t, os.Link(s.program(role), s.dir+"/honest"))
-	s.start()
-	s.victim, s.neighbour = s.profile("victim"), s.profile("neighbour")
-	s.neighbour.sh("true").ok()
-	return s
-}
-
-func (s *stage) program(name string) string { return s.prefix + "/libexec/hermesd/" + name }
-
-func (s *stage) install(program string) {
-	check(s.t, cmp.Or(os.Link(program, s.dir+"/next"), os.Rename(s.dir+"/next", s.program(s.role))))
+// A part is a program that the rogue plays.
+type part struct {
+	program string
+	after   string              // the message that ends its start
+	tables  map[string][]string // what each peer accepts from it; under "" is whoever started it
+	prepare func(victim profile)
+	summon  []string // the command that has it started; a shared child is killed instead
+	// stubborn is for a part that is ended at once, so that ignoring the hang-up costs no time.
+	stubborn bool
 }
 
 func isShared(role string) bool { return role == "audit" || role == "control" || role == "board" }
 
-// play commits one offence, and sees that it is named, that the offender ends, and nothing else.
-func (s *stage) play(o offence) {
-	t := s.t
-	orders, err := json.Marshal(o)
+// parts returns every program that is given a channel. The other jobs have only their standard
+// streams, but for job-modal, which the worker serves as it does job-remote.
+func parts(t *testing.T, types map[string]bool) map[string]part {
+	command, all := []string{"exec", "true"}, map[string]part{}
+	for role, after := range map[string]string{
+		"audit": "Connect", "control": "Begin", "board": "Dispatch",
+		"worker": "Listen", "secretd": "Connect", "egressd": "Connect", "sandboxd": "Connect",
+	} {
+		all[role] = part{program: role, after: after, tables: map[string][]string{}, summon: command}
+	}
+	for peer, dir := range map[string]string{
+		"": "hermesd", "audit": "hermesd/audit", "control": "hermesd/control", "board": "hermesd/board",
+		"worker": "hermesd/worker", "secretd": "secretd", "egressd": "egressd", "sandboxd": "sandboxd",
+	} {
+		for role, listed := range tablesIn(t, types, dir+"/main.go") {
+			if p, ok := all[role]; ok {
+				p.tables[peer] = listed
+			}
+		}
+	}
+	exits := map[string][]string{"": {"Exited"}}
+	all["init"] = part{program: "init", after: "Run", tables: exits, summon: command}
+	all["job-remote"] = part{program: "job-remote", after: "OpenRemote", tables: exits, summon: command, prepare: func(p profile) {
+		p.set("terminal.backend", "ssh").loadEnv("TERMINAL_SSH_HOST=box.test", "TERMINAL_SSH_USER=worker").ok()
+		p.secret("TERMINAL_SSH_KEY", egressShell(p.daemon, `ssh-keygen -q -t ed25519 -N '' -f id; cat id`).ok().stdout)
+	}, stubborn: true}
+	all["job-gateway"] = part{program: "job-gateway", after: "StartBot", summon: []string{"sessions", "list"}, stubborn: true,
+		tables:  map[string][]string{"": tablesIn(t, types, "hermesd/worker/bot.go")[""], "route": {"Deliver"}},
+		prepare: func(p profile) { p.ownBot(platforms.Relay(), "RELAY_TRUSTED=true") },
+	}
+	return all
+}
+
+// A stage is an installation in which the rogue stands before one program.
+type stage struct {
+	*daemon
+	part
+	victim     profile
+	orders     *os.File // a pipe, so that each is obeyed once
+	bystanders []msg.Process
+}
+
+func newStage(t *testing.T, p part, rogue string) *stage {
+	s := &stage{daemon: newDaemon(t, ""), part: p}
+	s.prefix = s.dir + "/prefix"
+	// Links are quick, and no file here is written in place.
+	run(t, exec.Command("sh", "-euc", `cp -al "$0" "$1" || cp -a --remove-destination "$0/." "$1"
+		cd "$1/libexec/hermesd"; mkdir -m 755 job-honest; mkfifo -m 644 job-orders; mv "$2" job-honest; ln "$3" "$2"`,
+		prefix, s.prefix, p.program, rogue)).ok()
+	var err error
+	s.orders, err = os.OpenFile(s.prefix+"/libexec/hermesd/job-orders", os.O_RDWR, 0)
 	check(t, err)
-	writeFile(t, s.program("job-orders"), string(orders))
-	if isShared(s.role) {
-		s.victim.sh("true").ok()
+	t.Cleanup(func() { s.orders.Close() })
+	s.victim = s.start().profile("victim")
+	if !isShared(p.program) {
+		s.ctl("exec", "true").ok()
+		s.bystanders = decode[[]msg.Process](s.ctl("-j", "ps"))
 	}
-	var own int
-	bystanders := []int{s.cmd.Process.Pid}
-	for _, p := range s.descendants() {
-		if isShared(s.role) && p.kind == s.role {
-			own = p.pid
-		} else if p.profile == "neighbour" || isShared(p.kind) || p.profile == "victim" && isShared(s.role) && o.Profile == "" {
-			bystanders = append(bystanders, p.pid)
+	if p.prepare != nil {
+		p.prepare(s.victim)
+	}
+	return s
+}
+
+// tail returns a function that gives all that the daemon's log, and the victim's, have gained since.
+func (s *stage) tail() (gained func() string) {
+	var text string
+	ends := map[string]int64{s.dir + "/log": 0, s.victim.path("logs/audit.jsonl"): 0}
+	gained = func() string {
+		for name, end := range ends {
+			if f, err := os.Open(name); err == nil {
+				more, _ := io.ReadAll(io.NewSectionReader(f, end, 1<<40))
+				text, ends[name] = text+string(more), end+int64(len(more))
+				f.Close()
+			}
+		}
+		return strings.ReplaceAll(text, `\"`, `"`)
+	}
+	for name := range ends {
+		if info, err := os.Stat(name); err == nil {
+			ends[name] = info.Size()
 		}
 	}
-	start := len(s.log())
-	logged := func(text string) {
-		t.Helper()
-		eventually(t, fmt.Sprintf("the log has %q, after %s sent %q to %q", text, s.role, o.Frame, o.Peer), func() bool { return strings.Contains(s.log()[start:], text) })
+	return gained
+}
+
+func (s *stage) order(batch ...offence) {
+	for _, o := range batch {
+		text, err := json.Marshal(o)
+		check(s.t, err)
+		_, err = fmt.Fprintf(s.orders, "%-512s", text)
+		check(s.t, err)
 	}
-	s.install(s.rogue)
-	if isShared(s.role) {
-		check(t, unix.Kill(own, unix.SIGKILL))
-	} else {
-		s.victim.ctl("profile", "stop").ok() // which also forgets the back-off
-		s.victim.sh("true")
-	}
-	if s.role == "job-gateway" {
-		eventually(t, "the bot's status has "+o.says, func() bool { return strings.Contains(s.ctl("gateway", "status").stdout, o.says) })
-	} else {
-		logged(o.says)
-	}
-	s.install(s.dir + "/honest")
-	switch {
-	case s.role == "job-gateway":
-		eventually(t, "the job has ended", func() bool {
-			return !slices.ContainsFunc(s.descendants(), func(p descendant) bool {
-				running, err := os.Stat(fmt.Sprintf("/proc/%d/exe", p.pid))
-				rogue, _ := os.Stat(s.rogue)
-				return err == nil && os.SameFile(running, rogue)
-			})
+}
+
+// awaitNamed waits until each offence has been named, in order.
+func (s *stage) awaitNamed(said func() string, batch ...offence) {
+	at := 0
+	for _, o := range batch {
+		eventually(s.t, fmt.Sprintf("%q is named, after %s sent %q to %q", o.says, s.program, o.Frame, o.Peer), func() bool {
+			before, _, found := strings.Cut(said()[at:], o.says)
+			if found {
+				at += len(before) + len(o.says)
+			}
+			return found
 		})
-		s.victim.sh("true").ok()
-		if s.victim.state().Restarts > 0 {
-			t.Fatal("a job brought its profile down")
-		}
-	case o.Profile != "": // a profile's word against a shared child ends the profile, or any could end them
-		logged("victim: " + o.Peer + " ended")
-	case o.Stubborn:
-		logged("; restarting")
-	default:
-		logged("the rogue is cut off")
 	}
-	for _, pid := range bystanders {
-		if !alive(pid) {
-			t.Fatalf("%s sent %q to %q, and process %d of a bystander ended", s.role, o.Frame, o.Peer, pid)
-		}
-		if slices.ContainsFunc(descriptors(pid), func(to string) bool { return filepath.Base(to) == "job-orders" }) {
-			t.Fatalf("process %d keeps a descriptor that %s sent", pid, s.role)
+}
+
+// awaitEnd sees that the rogue ends, and nothing else.
+func (s *stage) awaitEnd(last offence) {
+	what := fmt.Sprintf("%s sent %q to %q", s.program, last.Frame, last.Peer)
+	eventually(s.t, "it has ended and its descriptors are closed, after "+what, func() bool {
+		return unix.Flock(int(s.orders.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
+	})
+	check(s.t, unix.Flock(int(s.orders.Fd()), unix.LOCK_UN))
+	for _, p := range s.bystanders {
+		if !alive(p.PID) {
+			s.t.Fatalf("%s, and %s %s ended", what, p.Profile, p.Role)
 		}
 	}
-	if isShared(s.role) { // to forget the back-off
-		s.stop()
-		s.start()
+}
+
+// play has a process of the victim's, or a chore, commit one offence.
+func (s *stage) play(o offence) {
+	s.victim.ctl("profile", "stop").ok() // which also forgets the back-off
+	gained := s.tail()
+	s.order(o)
+	r := s.victim.ctl(s.summon...)
+	defer func() {
+		if s.t.Failed() {
+			s.t.Logf("%q said: %s%s", s.summon, r.stdout, r.stderr)
+		}
+	}()
+	s.awaitNamed(func() string { return r.stdout + r.stderr + gained() }, o)
+	s.awaitEnd(o)
+}
+
+// playShared has a shared child commit offences on one channel, one in each of its lives.
+func (s *stage) playShared(batch []offence) {
+	s.victim.sh("true").ok()
+	last, own := batch[len(batch)-1], s.processes("")[s.program].PID
+	s.bystanders = slices.DeleteFunc(decode[[]msg.Process](s.ctl("-j", "ps")), func(p msg.Process) bool {
+		return p.PID == own || p.Profile != "" && p.Profile == last.Profile
+	})
+	gained := s.tail()
+	s.order(batch...)
+	check(s.t, unix.Kill(own, unix.SIGKILL))
+	s.awaitNamed(gained, batch...)
+	if last.Profile != "" { // a profile's word against a shared child ends the profile, or any could end them
+		eventually(s.t, "the profile ends", func() bool { return strings.Contains(gained(), "victim: "+last.Peer+" ended") })
+		s.kill(s.program, 0)
 	}
-	s.neighbour.sh("true").ok()
+	s.awaitEnd(last)
+	s.stop() // to forget the back-off
+	s.start()
+}
+
+// playChannel commits offences against one peer.
+func (s *stage) playChannel(peer string, all []offence) {
+	for i := range all {
+		all[i].After, all[i].Peer, all[i].Stubborn = s.after, peer, s.stubborn && peer == ""
+		if isShared(s.program) && peer != "" && !isShared(peer) {
+			all[i].Profile = "victim"
+		}
+	}
+	if s.program == "worker" && peer == "" { // in the midst of its profile's start
+		all[0].After, all[0].Stubborn = "Connect", true
+	}
+	if !isShared(s.program) {
+		for _, o := range all {
+			s.play(o)
+		}
+		return
+	}
+	lives := 3 // the back-off doubles with each
+	if all[0].Profile != "" {
+		lives = 1
+	}
+	for batch := range slices.Chunk(all, lives) {
+		s.playShared(batch)
+	}
 }
 
 // TestRogueChildren plays each child gone wrong, on each of its channels.
@@ -172,52 +289,30 @@ func TestRogueChildren(t *testing.T) {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "")
 	check(t, err)
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", dir+"/rogue", "./testdata/rogue")
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s", "-o", dir+"/rogue", "./testdata/rogue")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	run(t, build).ok()
 	check(t, os.Chmod(dir+"/rogue", 0o755))
-	types, tables := messageTypes(t), map[string]map[string][]string{}
-	for peer, file := range map[string]string{
-		"": "hermesd", "audit": "hermesd/audit", "control": "hermesd/control", "board": "hermesd/board",
-		"worker": "hermesd/worker", "secretd": "secretd", "egressd": "egressd", "sandboxd": "sandboxd",
-	} {
-		tables[peer] = tablesIn(t, types, file+"/main.go")
-	}
-	tables[""]["job-gateway"] = tablesIn(t, types, "hermesd/worker/bot.go")[""]
-	// The rogue waits for the end of its start, which is this message.
-	for role, after := range map[string]string{
-		"audit": "Connect", "control": "Begin", "board": "Dispatch", "job-gateway": "StartBot",
-		"worker": "Listen", "secretd": "Connect", "egressd": "Connect", "sandboxd": "Connect",
-	} {
-		t.Run(role, func(t *testing.T) {
+	types := sendable(t, messageTypes(t))
+	for name, p := range parts(t, types) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, r := newStage(t, role, dir+"/rogue"), seeded(role)
-			if role == "job-gateway" {
-				s.victim.ownBot(platforms.Relay(), "RELAY_TRUSTED=true")
+			s, r, played := newStage(t, p, dir+"/rogue"), seeded(name), 0
+			for _, peer := range slices.Sorted(maps.Keys(p.tables)) {
+				unlisted, malformed := offences(types, p.tables[peer])
+				all := append(sample(r, *faultFrames, unlisted), sample(r, *faultFrames, malformed)...)
+				s.playChannel(peer, all)
+				played += len(all)
 			}
-			played := 0
-			for _, peer := range slices.Sorted(maps.Keys(tables)) {
-				listed, linked := tables[peer][role]
-				if !linked {
-					continue
-				}
-				unlisted, malformed := offences(types, listed)
-				for _, o := range append(sample(r, *faultFrames, unlisted), sample(r, *faultFrames, malformed)...) {
-					o.After, o.Peer, o.Stubborn = after, peer, role == "job-gateway"
-					if role == "worker" && played == 0 { // in the midst of its profile's start
-						o.After, o.Stubborn = "Connect", true
-					}
-					if isShared(s.role) && peer != "" && !isShared(peer) {
-						o.Profile = "victim"
-					}
-					s.play(o)
-					played++
-				}
-			}
-			if t.Logf("%d offences", played); played == 0 {
+			if t.Logf("%d offences on %d channels", played, len(p.tables)); played == 0 {
 				t.Error("no table names this role")
 			}
+			if _, own := s.processes("default")[name]; (!own || name == "init") && s.victim.state().Restarts > 0 {
+				t.Error("it brought its profile down")
+			}
+			s.victim.set("terminal.backend", "sandbox")
 			eventually(t, "the profile works again", func() bool { return s.victim.sh("true").status == 0 })
+			s.ctl("exec", "true").ok()
 			s.victim.ctl("audit", "verify").ok()
 		})
 	}

@@ -1,21 +1,28 @@
-// Rogue is installed in the place of a child or a job. It answers whoever started it, so that
-// it gets that one's real channels, and then sends what its orders say on one of them.
+// Rogue is installed in the place of a child, an init or a job. With no order waiting, it becomes
+// the program that it stands for. With one, it answers whoever started it, so that it gets that
+// program's real channels, and then sends what the order says on one of them.
 package main
 
 import (
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 )
 
-// A job sees only those files of /libexec that are named like one.
-const ordersFile, starter = "/libexec/job-orders", 3
+// A sandbox sees only those files of /libexec that are named like a job.
+const ordersPipe, honestDir = "/libexec/job-orders", "/libexec/job-honest"
 
-type orders struct {
+const starter, orderSize = 3, 512
+
+const call, reply = 1, 3 // kinds of frame
+
+type order struct {
 	After, Peer, Profile string // it acts after this message, once it has that channel
 	Frame                []byte
 	Descriptors          int
@@ -24,52 +31,85 @@ type orders struct {
 
 func main() {
 	log.SetFlags(0)
-	var o orders
-	file, err := os.Open(ordersFile)
-	if err != nil || json.NewDecoder(file).Decode(&o) != nil || syscall.SetNonblock(starter, false) != nil {
-		log.Fatal("rogue cannot start: ", err)
+	// The lock lasts until it has ended, and nobody has a descriptor that it sent.
+	orders, err := syscall.Open(ordersPipe, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil || syscall.Flock(orders, syscall.LOCK_SH) != nil {
+		log.Fatal("rogue has no orders: ", err)
 	}
+	var o order
+	if !o.read(orders) {
+		honest, _ := filepath.Glob(honestDir + "/*")
+		log.Fatal(syscall.Exec(honest[0], os.Args, os.Environ()))
+	}
+	if os.Args[len(os.Args)-1] == "init" {
+		fmt.Println("ready")
+		os.Stdout.Close()
+	}
+	if o.obey(orders); o.Stubborn {
+		time.Sleep(time.Hour)
+	}
+}
+
+func (o *order) read(orders int) bool {
+	text := make([]byte, orderSize)
+	n, _ := syscall.Read(orders, text)
+	return n == orderSize && json.Unmarshal(text, o) == nil
+}
+
+// obey returns once the rogue is cut off.
+func (o *order) obey(orders int) {
+	_ = syscall.SetNonblock(starter, false)
 	target, due := -1, false
 	if o.Peer == "" {
 		target = starter
 	}
 	for {
-		header, fds := receive(18)
+		header, fds := receive(starter, 18)
 		if header == nil {
-			break
+			return
 		}
-		rest, _ := receive(int(binary.LittleEndian.Uint32(header)) + int(header[17]))
+		rest, _ := receive(starter, int(binary.LittleEndian.Uint32(header))+int(header[17]))
 		if rest == nil {
-			break
+			return
 		}
 		name := string(rest[:header[17]])
 		var link struct{ Role, Profile string }
 		if name == "Connect" && json.Unmarshal(rest[len(name):], &link) == nil && link.Role == o.Peer && link.Profile == o.Profile {
 			target = fds[0]
+		} else if name == "StartBot" && o.Peer == "route" {
+			send(call, []byte{1, 0, 0, 0}, "OpenRoute", `{"Profile":"victim"}`)
+		} else if header[16] == reply && o.Peer == "route" {
+			target = fds[0]
 		}
-		if header[16] == 1 { // a call, and null is a reply to any
-			reply := slices.Concat([]byte{4, 0, 0, 0}, header[4:8], make([]byte, 8), []byte{3, 0}, []byte("null"))
-			_, _ = syscall.Write(starter, reply)
+		// Null is a reply to any call, but it would tell the owner of an init or a job that all is well.
+		if header[16] == call && !slices.Contains([]string{"Run", "OpenMCP", "OpenRemote"}, name) {
+			send(reply, header[4:8], "", "null")
 		}
 		if due = due || name == o.After; due && target >= 0 {
 			var rights []byte
 			if o.Descriptors > 0 {
-				rights = syscall.UnixRights(slices.Repeat([]int{int(file.Fd())}, o.Descriptors)...)
+				rights = syscall.UnixRights(slices.Repeat([]int{orders}, o.Descriptors)...)
 			}
 			_ = syscall.Sendmsg(target, o.Frame, rights, nil, syscall.MSG_NOSIGNAL)
+			if o.Peer == "route" {
+				_ = syscall.SetNonblock(target, false)
+				receive(target, 1<<20)
+				return
+			}
 			target = -1
 		}
 	}
-	log.Print("the rogue is cut off")
-	if o.Stubborn {
-		time.Sleep(time.Hour)
-	}
+}
+
+func send(kind byte, id []byte, name, body string) {
+	size := binary.LittleEndian.AppendUint32(nil, uint32(len(body)))
+	_, _ = syscall.Write(starter, slices.Concat(size, id, make([]byte, 8), []byte{kind, byte(len(name))}, []byte(name+body)))
 }
 
 // receive returns nil once the channel is closed.
-func receive(size int) (data []byte, fds []int) {
+func receive(channel, size int) (data []byte, fds []int) {
 	data, oob := make([]byte, size), make([]byte, 1024)
-	n, oobn, _, _, _ := syscall.Recvmsg(starter, data, oob, syscall.MSG_WAITALL)
+	n, oobn, _, _, _ := syscall.Recvmsg(channel, data, oob, syscall.MSG_WAITALL)
 	if n < size {
 		return nil, nil
 	}
