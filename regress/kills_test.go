@@ -91,7 +91,7 @@ func (w *workload) converse(int) {
 }
 
 func (w *workload) answered() bool {
-	answer := regexp.MustCompile(fmt.Sprintf(`ran %d\.|will not run it again|Error: `, w.messages))
+	answer := regexp.MustCompile(fmt.Sprintf(`ran %d\.|will not run it again|Error: |withheld, as it cannot be redacted`, w.messages))
 	return w.messages == 0 || slices.ContainsFunc(w.bot.repliesIn("alice")[w.heard:], answer.MatchString)
 }
 
@@ -149,6 +149,11 @@ func (w *workload) steps() []func(int) {
 // verify holds the daemon to all that it acknowledged.
 func (w *workload) verify() {
 	t := w.t
+	defer func() {
+		if t.Failed() {
+			t.Logf("the bot's state: %s; its replies to message %d: %q", w.ctl("gateway", "status").stdout, w.messages, w.bot.repliesIn("alice")[w.heard:])
+		}
+	}()
 	eventually(t, "the last message has its answer", w.answered)
 	eventually(t, "the last task is finished", w.finished)
 	if got := numberAfter("", w.ctl("config", "get", "notes.count").text()); got < w.setting {
