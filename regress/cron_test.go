@@ -101,7 +101,7 @@ func TestCronImportSaysSo(t *testing.T) {
 	d.ctl("import", "-n", d.dir+"/home").ok().says("runs none of those in cron/jobs.json")
 }
 
-func TestCronRemovesAJobThatWaits(t *testing.T) {
+func TestCronRunsThatAreCutOff(t *testing.T) {
 	p := startDaemon(t).profile("coder")
 	for _, name := range strings.Fields("a b c d waiter") {
 		p.ctl("cron", "add", "@yearly", "--name", name, "--command", "echo >> begun; exec sleep 1000").ok()
@@ -116,4 +116,12 @@ func TestCronRemovesAJobThatWaits(t *testing.T) {
 	if begun := len(p.workspaceFile("begun")); begun != 4 {
 		t.Errorf("%d jobs began", begun)
 	}
+
+	check(t, unix.Kill(p.processes(p.name)["sandboxd"].PID, unix.SIGKILL))
+	var list result
+	eventually(t, "no job runs", func() bool {
+		list = p.ctl("cron", "list")
+		return list.status == 0 && !strings.Contains(list.stdout, "running")
+	})
+	list.says("interrupted").neverSays("error")
 }

@@ -155,10 +155,10 @@ func TestKanbanDispatch(t *testing.T) {
 
 // TestKanbanCrash has each turn hold a lock on a file, and go on when it is cancelled.
 func TestKanbanCrash(t *testing.T) {
-	for _, victim := range []string{"board", "worker", "hermesd", "nobody"} {
+	for _, victim := range []string{"board", "worker", "sandboxd", "hermesd", "nobody"} {
 		t.Run(victim, func(t *testing.T) {
 			d := startDaemon(t)
-			p := d.profile("coder").scripted()
+			p := d.profile("coder", "kanban.failure_limit", "1").scripted() // a crash is not the task's failure
 			d.ctl("kanban", "init", "--member", "coder").ok()
 			id := d.newCard("survive", "--assignee", "coder", "--body", `sh cd /workspace; exec 9>lock; flock -n 9 || echo overlap >> runs; `+
 				`echo $HERMES_KANBAN_CLAIM_LOCK >> runs; test $HERMES_KANBAN_RUN_ID != 1 || sleep 600`)

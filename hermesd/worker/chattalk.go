@@ -141,11 +141,8 @@ func (t *chatTalk) take(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
-	// A profile that is going down would fail the turn, which could then never be run.
-	for _, ch := range []*privsep.Chan{w.proc.Parent, w.proc.Peer("sandboxd"), w.proc.Peer("secretd"), w.proc.Peer("egressd")} {
-		if ch.Gone() {
-			return fmt.Errorf("%s %w", ch.Role, privsep.ErrGone)
-		}
+	if err := w.goingDown(); err != nil { // that would fail the turn, which could then never be run
+		return err
 	}
 	if started, err := l.box.Start(letter); !started {
 		return err

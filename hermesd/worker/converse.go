@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"hermesd/hermesd/worker/history"
+	"hermesd/privsep"
 	"hermesd/privsep/msg"
 )
 
@@ -80,6 +81,17 @@ func (w *worker) converse(ctx context.Context, t turn) (result, error) {
 		return result{session: session.ID}, err
 	}
 	return r.end(r.play())
+}
+
+// goingDown returns an error once the profile has lost one of its processes. The rest are
+// about to be stopped, and what fails meanwhile is no fault of the work's.
+func (w *worker) goingDown() error {
+	for _, ch := range []*privsep.Chan{w.proc.Parent, w.proc.Peer("sandboxd"), w.proc.Peer("secretd"), w.proc.Peer("egressd")} {
+		if ch.Gone() {
+			return fmt.Errorf("%s %w", ch.Role, privsep.ErrGone)
+		}
+	}
+	return nil
 }
 
 func (w *worker) checkTurn(t turn) error {

@@ -73,10 +73,16 @@ func (w *worker) runCron(ctx context.Context, j msg.CronJob) (r msg.CronRun) {
 		res, err = w.converse(ctx, turn{origin: o, prompt: j.Prompt, source: "cron", dir: j.Dir, last: true})
 		r.Output = res.text
 	}
-	if r.Ended, r.Status = time.Now(), "ok"; err != nil {
-		if r.Status, r.Error = "error", w.redact(err.Error()); msg.ErrorFrom(err).Status == msg.StatusRefused {
-			r.Status = "denied"
-		}
+	r.Ended = time.Now()
+	switch down := w.goingDown(); {
+	case err == nil:
+		r.Status = "ok"
+	case down != nil:
+		r.Status, r.Error = "interrupted", down.Error()
+	case msg.ErrorFrom(err).Status == msg.StatusRefused:
+		r.Status, r.Error = "denied", w.redact(err.Error())
+	default:
+		r.Status, r.Error = "error", w.redact(err.Error())
 	}
 	return r
 }

@@ -65,7 +65,10 @@ func (w *worker) kanban(o origin, m msg.Kanban) ([]msg.Card, error) {
 			return nil, err
 		}
 		for _, text := range []*string{&m.Card.Title, &m.Card.Body, &m.Card.Tenant, &m.Text} {
-			*text = w.redact(*text)
+			var err error
+			if *text, err = maskWhole(*text, w.redacting); err != nil {
+				return nil, fmt.Errorf("the text cannot be redacted: %w", err)
+			}
 		}
 	}
 	return privsep.Call(w.proc.Peer("board"), m)
@@ -101,7 +104,9 @@ func (w *worker) runCard(board *privsep.Chan, m msg.RunCard) (msg.CardOutcome, e
 		}
 	}()
 	answer, err := w.workOn(ctx, m.Card)
-	if err != nil {
+	if down := w.goingDown(); err != nil && down != nil {
+		return msg.CardOutcome{Failure: down.Error(), Interrupted: true}, nil
+	} else if err != nil {
 		return msg.CardOutcome{Failure: msg.Clip(w.redact(err.Error()), 4<<10), Interrupted: ctx.Err() != nil || errors.Is(err, privsep.ErrGone)}, nil
 	}
 	return msg.CardOutcome{Answer: msg.Clip(answer, msg.MaxCardText)}, nil

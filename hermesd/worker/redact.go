@@ -13,22 +13,27 @@ import (
 )
 
 // redact masks the secrets in a tool's output or an agent's reply. If it cannot, the text is withheld.
-func (w *worker) redact(text string) string { return maskWhole(text, w.redacting) }
+func (w *worker) redact(text string) string { return orWithheld(maskWhole(text, w.redacting)) }
 
 // withoutSecrets masks the profile's stored values even where redaction is switched off: an
 // MCP server has real credentials, and no sandbox may.
 func (w *worker) withoutSecrets(text string) string {
-	return maskWhole(text, func(out io.Writer) io.WriteCloser { return redact.NewWriter(out, w.maskStep) })
+	return orWithheld(maskWhole(text, func(out io.Writer) io.WriteCloser { return redact.NewWriter(out, w.maskStep) }))
 }
 
-func maskWhole(text string, filter func(io.Writer) io.WriteCloser) string {
+func maskWhole(text string, filter func(io.Writer) io.WriteCloser) (string, error) {
 	var masked strings.Builder
 	out := filter(&masked)
 	_, err := io.WriteString(out, text)
-	if err = cmp.Or(err, out.Close()); err != nil {
+	err = cmp.Or(err, out.Close())
+	return masked.String(), err
+}
+
+func orWithheld(masked string, err error) string {
+	if err != nil {
 		return fmt.Sprintf("[withheld, as it cannot be redacted: %v]", err)
 	}
-	return masked.String()
+	return masked
 }
 
 // redacting is redact for a stream. It writes to out only within its own Write and Close, and holds

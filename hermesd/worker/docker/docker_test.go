@@ -96,6 +96,9 @@ func TestRewrite(t *testing.T) {
 			t.Errorf("%q: got %q", c, got)
 		}
 	}
+	if MapPaths([]string{strings.Repeat("/a ", maxPath)}, nil) != nil {
+		t.Error("a directory is mapped that no host can have")
+	}
 }
 
 func TestBegin(t *testing.T) {

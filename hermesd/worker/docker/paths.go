@@ -15,6 +15,9 @@ var (
 	ownDirs  = []string{"/", "/home", "/root", "/run", "/tmp", "/var", "/var/tmp"}
 )
 
+// maxPath is the kernel's limit. It also keeps Rewrite from taking quadratic time.
+const maxPath = 4096
+
 // Paths says what the directories in which a caller works on the host are called in a sandbox.
 // Hermes Agent enters such a directory, and puts it before each relative path, with no mount for it.
 type Paths []mapping
@@ -25,7 +28,7 @@ type mapping struct{ host, inside string }
 func MapPaths(hostDirs []string, grants []msg.Mount) (paths Paths) {
 	for _, dir := range hostDirs {
 		dir = path.Clean(dir)
-		inside, there := msg.WorkspaceDir, !path.IsAbs(dir) || slices.Contains(ownDirs, dir)
+		inside, there := msg.WorkspaceDir, !path.IsAbs(dir) || len(dir) > maxPath || slices.Contains(ownDirs, dir)
 		for _, tree := range ownTrees {
 			there = there || msg.Below(dir, tree)
 		}
