@@ -22,8 +22,8 @@ type dockerUser struct {
 	env []string
 }
 
-func newDockerUser(d *daemon, name string, settings ...string) dockerUser {
-	u := dockerUser{profile: d.profile(name, append(settings, "access.group", fmt.Sprint(tenantTeamA))...), uid: tenantAnn, cwd: d.dir + "/my project"}
+func newDockerUser(d *daemon, settings ...string) dockerUser {
+	u := dockerUser{profile: d.profile("coder", append(settings, "access.group", fmt.Sprint(tenantTeamA))...), uid: tenantAnn, cwd: d.dir + "/my project"}
 	check(d.t, os.MkdirAll(u.cwd, 0o755))
 	return u
 }
@@ -80,7 +80,7 @@ func (u dockerUser) eval(id, command string) result {
 
 func TestDockerBackend(t *testing.T) {
 	d := startGuarded(t)
-	u := newDockerUser(d, "coder", "approvals.mode", "manual", "approvals.deny", "['git push*']")
+	u := newDockerUser(d, "approvals.mode", "manual", "approvals.deny", "['git push*']")
 	u.docker("version").ok()
 	u.docker("info", "--format", "{{.Driver}}").prints("hermesd")
 	u.docker("image", "inspect", hermesImage, "--format", "{{json .Config.Entrypoint}}").prints("null")
@@ -138,7 +138,7 @@ func TestDockerBackend(t *testing.T) {
 func TestDockerLifetime(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, "daemon: {idle_timeout: 1s}\n").start()
-	u := newDockerUser(d, "coder", "terminal.container_persistent", "false", "terminal.max_sandboxes", "2")
+	u := newDockerUser(d, "terminal.container_persistent", "false", "terminal.max_sandboxes", "2")
 	scratch := strings.Fields("--tmpfs /workspace:rw,exec,size=10g --tmpfs /home:rw,exec,size=1g --tmpfs /root:rw,exec,size=1g")
 	id, other := u.launch(scratch...).text(), u.launch("--name", "other", "-w", "/workspace/new").text()
 	u.launch("--name", "other").fails().says("already in use")
@@ -175,7 +175,7 @@ func TestDockerLifetime(t *testing.T) {
 func TestDockerPolicy(t *testing.T) {
 	const real, plain = "real-key-7c1e55a0b2d94f", "forwarded-3b9f0a"
 	d, srv := startWithMounts(t)
-	u := newDockerUser(d, "coder", "terminal.mounts", "["+srv+"/repo:/root/repo:ro]", "terminal.container_memory", "1024")
+	u := newDockerUser(d, "terminal.mounts", "["+srv+"/repo:/root/repo:ro]", "terminal.container_memory", "1024")
 	for _, flag := range []string{"--privileged", "--cap-add SYS_ADMIN", "--network host", "--memory 2g", "-v " + srv + ":/mnt:ro", "-v " + srv + "/repo:/root/repo"} {
 		u.launch(strings.Fields(flag)...).exits(msg.StatusFailed).says(flag + " is refused")
 		if records := u.audit("container"); !strings.Contains(records[len(records)-1].Reason, flag) {
@@ -206,7 +206,7 @@ func TestDockerPolicy(t *testing.T) {
 }
 
 func TestDockerRunLeavesNothingRunning(t *testing.T) {
-	u := newDockerUser(startDaemon(t), "coder")
+	u := newDockerUser(startDaemon(t))
 	u.env = []string{"HERMES_PROFILE=coder"}
 	states := func() string { return u.docker("ps", "-a", "--format", "{{.Names}} {{.State}}").text() }
 	for _, flags := range [][]string{{"--name", "kept"}, {"--name", "fleeting", "--rm"}} {
