@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -114,14 +115,15 @@ func (c *Chan) dispatch(t Table, f frame, inFlight chan struct{}) error {
 		closeAll(f.files)
 		return violation("%q is not a message that %s may send", f.name, c.Role)
 	}
-	run, err := h.bind(c, f)
-	if err != nil {
+	m := reflect.New(h.message)
+	if err := decode(f, m); err != nil {
 		return err
 	}
 	if f.kind == kindNote {
-		run()
+		_, _ = h.handle(c, m)
 		return nil
 	}
+	run := func() { c.answer(f.id, h, m) }
 	select {
 	case inFlight <- struct{}{}:
 	default:
@@ -134,6 +136,20 @@ func (c *Chan) dispatch(t Table, f frame, inFlight chan struct{}) error {
 		go c.work(run, inFlight)
 	}
 	return nil
+}
+
+// answer gives a call to its handler. A failed write has closed the channel, and nobody is left to tell.
+func (c *Chan) answer(id uint32, h Handler, req reflect.Value) {
+	var out frame
+	reply, err := h.handle(c, req)
+	if err == nil {
+		out, err = encode(kindReply, id, reply)
+	}
+	if err != nil {
+		_ = c.fail(id, err)
+	} else {
+		_ = c.write(out)
+	}
 }
 
 // work answers a call. One goroutine stays for the next, since it has grown its stack.
@@ -209,7 +225,7 @@ func (c *Chan) write(f frame) error {
 
 // fail answers a call with an error.
 func (c *Chan) fail(id uint32, cause error) error {
-	f, err := encode(kindFailure, id, msg.ErrorFrom(cause))
+	f, err := encode(kindFailure, id, reflect.ValueOf(msg.ErrorFrom(cause)))
 	if err != nil {
 		c.Close()
 		return err
@@ -218,7 +234,9 @@ func (c *Chan) fail(id uint32, cause error) error {
 }
 
 // Send sends a message that has no answer. The peer handles notes in order.
-func Send[M any](c *Chan, note M) error {
+func Send[M any](c *Chan, note M) error { return c.send(reflect.ValueOf(note)) }
+
+func (c *Chan) send(note reflect.Value) error {
 	f, err := encode(kindNote, 0, note)
 	if err != nil {
 		return err
@@ -228,16 +246,18 @@ func Send[M any](c *Chan, note M) error {
 
 // Call sends a request and waits up to 30 seconds for its answer. An error that the
 // peer's handler returned comes back as a *msg.Error.
-func Call[R any](c *Chan, req msg.Request[R]) (R, error) {
-	return call(context.Background(), time.Now().Add(callTimeout), c, req)
+func Call[R any](c *Chan, req msg.Request[R]) (reply R, err error) {
+	err = c.call(context.Background(), time.Now().Add(callTimeout), reflect.ValueOf(req), reflect.ValueOf(&reply))
+	return reply, err
 }
 
 // CallContext is Call, waiting until ctx is done.
-func CallContext[R any](ctx context.Context, c *Chan, req msg.Request[R]) (R, error) {
-	return call(ctx, time.Time{}, c, req)
+func CallContext[R any](ctx context.Context, c *Chan, req msg.Request[R]) (reply R, err error) {
+	err = c.call(ctx, time.Time{}, reflect.ValueOf(req), reflect.ValueOf(&reply))
+	return reply, err
 }
 
-func call[R any](ctx context.Context, deadline time.Time, c *Chan, req msg.Request[R]) (reply R, err error) {
+func (c *Chan) call(ctx context.Context, deadline time.Time, req, reply reflect.Value) error {
 	answer := make(chan frame, 1)
 	c.mu.Lock()
 	c.lastID++
@@ -255,9 +275,9 @@ func call[R any](ctx context.Context, deadline time.Time, c *Chan, req msg.Reque
 		select {
 		case got, ok := <-answer:
 			if !ok {
-				return reply, fmt.Errorf("%s did not answer %s: %w", c.Role, f.name, context.DeadlineExceeded)
+				return fmt.Errorf("%s did not answer %s: %w", c.Role, f.name, context.DeadlineExceeded)
 			}
-			return decodeAnswer[R](c, got)
+			return c.decodeAnswer(got, reply)
 		case <-c.ctx.Done():
 			err = c.gone()
 		case <-ctx.Done():
@@ -270,25 +290,25 @@ func call[R any](ctx context.Context, deadline time.Time, c *Chan, req msg.Reque
 	select {
 	case got, ok := <-answer:
 		if ok { // the peer answered, then hung up
-			return decodeAnswer[R](c, got)
+			return c.decodeAnswer(got, reply)
 		}
 	default:
 	}
-	return reply, err
+	return err
 }
 
-func decodeAnswer[R any](c *Chan, f frame) (reply R, err error) {
+func (c *Chan) decodeAnswer(f frame, reply reflect.Value) (err error) {
 	if f.kind == kindReply {
-		reply, err = decode[R](f)
+		err = decode(f, reply)
 	} else {
 		var failure msg.Error
-		if failure, err = decode[msg.Error](f); err == nil {
-			return reply, &failure
+		if err = decode(f, reflect.ValueOf(&failure)); err == nil {
+			return &failure
 		}
 	}
 	if err != nil {
 		c.Close()
-		return reply, fmt.Errorf("%s: %w", c.Role, err)
+		return fmt.Errorf("%s: %w", c.Role, err)
 	}
-	return reply, nil
+	return nil
 }

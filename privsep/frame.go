@@ -48,9 +48,9 @@ func (v Violation) Error() string { return string(v) }
 
 func violation(format string, args ...any) error { return Violation(fmt.Sprintf(format, args...)) }
 
-// encode turns m into a frame, which takes over m's descriptors even if it fails.
-func encode[M any](k kind, id uint32, m M) (frame, error) {
-	v := reflect.ValueOf(m)
+// encode turns a message into a frame, which takes over its descriptors even if it fails.
+// It and decode are not generic, since a copy for each message would swell every program.
+func encode(k kind, id uint32, v reflect.Value) (frame, error) {
 	f := frame{kind: k, id: id, name: v.Type().Name()}
 	slots := fileSlots(v, nil)
 	for i, slot := range slots {
@@ -60,7 +60,7 @@ func encode[M any](k kind, id uint32, m M) (frame, error) {
 		}
 	}
 	var err error
-	switch f.body, err = json.Marshal(m); {
+	switch f.body, err = json.Marshal(v.Interface()); {
 	case err != nil:
 	case len(slots) > maxFiles:
 		err = fmt.Errorf("%s has %d descriptors; the limit is %d", f.name, len(slots), maxFiles)
@@ -73,20 +73,21 @@ func encode[M any](k kind, id uint32, m M) (frame, error) {
 	return f, err
 }
 
-// decode is the reverse of encode. If it fails, it closes the frame's descriptors.
-func decode[M any](f frame) (M, error) {
-	var m, zero M
+// decode fills the message that to points at. If it fails, it closes the frame's descriptors.
+func decode(f frame, to reflect.Value) error {
 	dec := json.NewDecoder(bytes.NewReader(f.body))
 	dec.DisallowUnknownFields()
-	if err := dec.Decode(&m); err != nil {
+	if err := dec.Decode(to.Interface()); err != nil {
 		closeAll(f.files)
+		to.Elem().SetZero()
 		// The decoder's own words may quote the body, which may be a secret.
-		return zero, violation("malformed %q", f.name)
+		return violation("malformed %q", f.name)
 	}
-	slots := fileSlots(reflect.ValueOf(&m).Elem(), nil)
+	slots := fileSlots(to.Elem(), nil)
 	if bits.Len64(f.present) > len(slots) {
 		closeAll(f.files)
-		return zero, violation("stray descriptor in %q", f.name)
+		to.Elem().SetZero()
+		return violation("stray descriptor in %q", f.name)
 	}
 	files := f.files
 	for i, slot := range slots {
@@ -96,7 +97,7 @@ func decode[M any](f frame) (M, error) {
 			files = files[1:]
 		}
 	}
-	return m, nil
+	return nil
 }
 
 // fileSlots lists the *os.File fields of a message, through structs and slices of structs.

@@ -11,15 +11,15 @@ type Table []Handler
 
 // A Handler accepts one type of message. Make one with On, From or Note.
 type Handler struct {
-	kind kind
-	name string
-	// bind decodes a frame and returns the work that it asks for.
-	bind func(*Chan, frame) (func(), error)
+	kind    kind
+	message reflect.Type
+	// handle is given a pointer to the message.
+	handle func(*Chan, reflect.Value) (reply reflect.Value, err error)
 }
 
 func (t Table) find(f frame) (Handler, bool) {
 	for _, h := range t {
-		if h.name == f.name && h.kind == f.kind {
+		if h.kind == f.kind && h.message.Name() == f.name {
 			return h, true
 		}
 	}
@@ -28,34 +28,25 @@ func (t Table) find(f frame) (Handler, bool) {
 
 // On answers calls of type Q. Each runs in a goroutine of its own.
 func On[Q msg.Request[R], R any](answer func(Q) (R, error)) Handler {
-	return From(func(_ *Chan, req Q) (R, error) { return answer(req) })
+	return Handler{kindCall, reflect.TypeFor[Q](), func(_ *Chan, req reflect.Value) (reflect.Value, error) {
+		reply, err := answer(*req.Interface().(*Q))
+		return reflect.ValueOf(reply), err
+	}}
 }
 
 // From is On for a handler that must know who asks.
 func From[Q msg.Request[R], R any](answer func(*Chan, Q) (R, error)) Handler {
-	return Handler{kindCall, reflect.TypeFor[Q]().Name(), func(c *Chan, f frame) (func(), error) {
-		req, err := decode[Q](f)
-		return func() {
-			var out frame
-			reply, err := answer(c, req)
-			if err == nil {
-				out, err = encode(kindReply, f.id, reply)
-			}
-			// A failed write has closed the channel, and nobody is left to tell.
-			if err != nil {
-				_ = c.fail(f.id, err)
-			} else {
-				_ = c.write(out)
-			}
-		}, err
+	return Handler{kindCall, reflect.TypeFor[Q](), func(c *Chan, req reflect.Value) (reflect.Value, error) {
+		reply, err := answer(c, *req.Interface().(*Q))
+		return reflect.ValueOf(reply), err
 	}}
 }
 
 // Note handles notes of type M. The channel is not read until handle returns, so
 // handle must not call the same peer.
 func Note[M any](handle func(*Chan, M)) Handler {
-	return Handler{kindNote, reflect.TypeFor[M]().Name(), func(c *Chan, f frame) (func(), error) {
-		note, err := decode[M](f)
-		return func() { handle(c, note) }, err
+	return Handler{kindNote, reflect.TypeFor[M](), func(c *Chan, note reflect.Value) (reflect.Value, error) {
+		handle(c, *note.Interface().(*M))
+		return reflect.Value{}, nil
 	}}
 }
