@@ -2,6 +2,12 @@ module hermesd
 
 go 1.26.0
 
+// Neither is of use here, and each adds system calls to the start of every program.
+godebug (
+	decoratemappings=0
+	updatemaxprocs=0
+)
+
 require (
 	github.com/coder/acp-go-sdk v0.20.0
 	github.com/coder/websocket v1.8.15

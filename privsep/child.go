@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -58,6 +59,7 @@ func ChildWithFilters(role string, filters [][]byte) *Proc {
 	p := &Proc{Parent: inherited(role, "parent"), filters: filters, peers: map[peerKey]*Chan{}}
 	if len(os.Args) > 1 {
 		p.Profile = os.Args[1]
+		debug.SetGCPercent(50) // hundreds of profiles may run, and Go would let each heap grow to 4 MB
 	}
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // botNumber stands for the start of a Telegram token, which clients want to be a number.
@@ -22,15 +23,15 @@ const prefixes = `(?:sk-ant-(?:api|oat|admin)\d\d-|sk-(?:ant-|proj-|svcacct-|adm
 	`npm_|pypi-|ntn_|secret_|lin_api_|dop_v1_|hvs\.|SG\.|AIza|ya29\.|` + botNumber + `)`
 
 var (
-	atStart  = regexp.MustCompile(`^` + prefixes)
-	atEnd    = regexp.MustCompile(prefixes + `$`)
-	botToken = regexp.MustCompile(`^\d{5,16}:[\w-]{30,}$`)
+	atStart  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + prefixes) })
+	atEnd    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(prefixes + `$`) })
+	botToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{5,16}:[\w-]{30,}$`) })
 )
 
 // New returns the placeholder for a credential of the profile that has salt.
 func New(salt []byte, name, value string) string {
-	prefix := atStart.FindString(value)
-	if botToken.MatchString(value) {
+	prefix := atStart().FindString(value)
+	if botToken().MatchString(value) {
 		prefix = botNumber
 	} else if prefix == value {
 		prefix = ""
@@ -43,9 +44,13 @@ func New(salt []byte, name, value string) string {
 // Cut cuts text around the first use of a placeholder, with whichever prefix that had when
 // it was handed out.
 func Cut(text, placeholder string) (before, after string, found bool) {
-	stem := placeholder[len(atStart.FindString(placeholder)):]
+	stem := placeholder[len(atStart().FindString(placeholder)):]
 	if before, after, found = strings.Cut(text, stem); found {
-		before = strings.TrimSuffix(before, atEnd.FindString(before))
+		if word := before[strings.LastIndexByte(before, ' ')+1:]; word+stem == placeholder {
+			before = strings.TrimSuffix(before, word)
+		} else {
+			before = strings.TrimSuffix(before, atEnd().FindString(word))
+		}
 	}
 	return before, after, found
 }
