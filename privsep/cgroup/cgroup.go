@@ -10,7 +10,7 @@
 //	        sandboxd/           the root of the profile's cgroup namespace
 //	            self/           sandboxd, and the init of each sandbox
 //	            limit/          the profile's limits, which only the parent can change
-//	                S.N/        command N of sandbox S, and all that it starts
+//	                S.N/        a command of sandbox S, and all that it starts
 //
 // The parent uses [Group]; init uses [Commands].
 package cgroup

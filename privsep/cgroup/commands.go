@@ -23,8 +23,11 @@ type Commands struct {
 	home []msg.File // v1: the doors back out of the limits
 	in   []msg.File // v1: the doors into the memory and CPU limits
 
+	events *os.File // the memory limit's
+
 	sandbox, count int
-	door           *os.File // into the next command's cgroup
+	next           string   // the next command's cgroup
+	door           *os.File // into it
 }
 
 // OpenCommands opens a delegated Group, given a path to it for each of Controllers.
@@ -38,7 +41,11 @@ func OpenCommands(sandbox int, paths [len(Controllers)]string) (*Commands, error
 	}
 	if _, err := c.dirs[pids].Stat("cgroup.controllers"); err == nil {
 		c.v2 = true
-		return c, nil
+		c.events, err = c.dirs[memory].Open("limit/memory.events")
+		return c, err
+	}
+	if c.events, err = c.dirs[memory].Open("limit/memory.oom_control"); err != nil {
+		return nil, err
 	}
 	for i, dir := range c.dirs {
 		home, err := dir.OpenFile("self/tasks", os.O_WRONLY, 0)
@@ -66,19 +73,36 @@ func (c *Commands) Prepare() (err error) {
 		return nil
 	}
 	c.count++
-	dir := "limit/" + c.name()
-	if err := c.dirs[pids].Mkdir(dir, 0o755); err != nil {
+	name := fmt.Sprint(c.sandbox, ".", c.count)
+	if err := c.dirs[pids].Mkdir("limit/"+name, 0o755); err != nil {
 		return fmt.Errorf("cannot make a cgroup: %w", err)
 	}
-	if c.v2 {
-		c.door, err = c.dirs[pids].Open(dir)
+	return c.choose(name)
+}
+
+func (c *Commands) choose(name string) (err error) {
+	if c.next = name; c.v2 {
+		c.door, err = c.dirs[pids].Open("limit/" + name)
 	} else {
-		c.door, err = c.dirs[pids].OpenFile(dir+"/tasks", os.O_WRONLY, 0)
+		c.door, err = c.dirs[pids].OpenFile("limit/"+name+"/tasks", os.O_WRONLY, 0)
 	}
 	return err
 }
 
-func (c *Commands) name() string { return fmt.Sprint(c.sandbox, ".", c.count) }
+// Reuse takes the cgroup name for the next command, if one is wanted and no process is left
+// in it. Making and removing a cgroup takes a lock that the whole host shares. One that Kill
+// was given must not be used again.
+func (c *Commands) Reuse(name string) (taken bool) {
+	if c.door != nil {
+		return false
+	}
+	file, empty := "/pids.current", "0\n"
+	if c.v2 {
+		file, empty = "/cgroup.events", "populated 0\n"
+	}
+	state, _ := c.dirs[pids].ReadFile("limit/" + name + file)
+	return strings.HasPrefix(string(state), empty) && c.choose(name) == nil
+}
 
 // Start calls fork, whose child is born in a new cgroup, and returns that cgroup's name.
 // The caller must be locked to a thread that is not the process's first.
@@ -101,7 +125,7 @@ func (c *Commands) Start(attr *syscall.SysProcAttr, fork func() error) (name str
 		c.door.Close()
 		c.door = nil
 	}
-	return c.name(), err
+	return c.next, err
 }
 
 // Kill kills every process in the cgroup name, and returns when they are gone.
@@ -132,12 +156,9 @@ func (c *Commands) Remove(name string) (removed bool) {
 
 // MemoryKills counts the processes that the kernel has killed at the memory limit.
 func (c *Commands) MemoryKills() int {
-	file := "limit/memory.oom_control"
-	if c.v2 {
-		file = "limit/memory.events"
-	}
-	events, _ := c.dirs[memory].ReadFile(file)
-	_, rest, _ := strings.Cut(string(events), "\noom_kill ")
+	var events [256]byte
+	size, _ := c.events.ReadAt(events[:], 0)
+	_, rest, _ := strings.Cut(string(events[:size]), "\noom_kill ")
 	count, _, _ := strings.Cut(rest, "\n")
 	n, _ := strconv.Atoi(count)
 	return n

@@ -31,6 +31,7 @@ type command struct {
 	memoryKills int // the count when it began
 	timer       *time.Timer
 	timedOut    bool
+	killed      bool
 	killing     sync.WaitGroup
 }
 
@@ -89,7 +90,7 @@ func (t *table) killTree(id int, timedOut bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, c := t.find(id); c != nil {
-		c.timedOut = c.timedOut || timedOut
+		c.timedOut, c.killed = c.timedOut || timedOut, true
 		c.killing.Go(func() { t.groups.Kill(c.group) })
 	}
 }
@@ -149,7 +150,9 @@ func (t *table) finish(c *command, status unix.WaitStatus) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_ = privsep.Send(t.owner, exit)
-	t.left = append(t.left, c)
+	if c.killed || !t.groups.Reuse(c.group) {
+		t.left = append(t.left, c)
+	}
 	t.sweep()
 	_ = t.groups.Prepare() // Start tries again, and reports
 }
