@@ -64,13 +64,7 @@ type session struct {
 // attach connects to the profile's worker: as an administrator if this user is one, and
 // otherwise as a tenant. The worker may send the notes in table.
 func (c *ctl) attach(table ...privsep.Handler) (*session, error) {
-	var ours, theirs *os.File
-	err := c.connect()
-	if err == nil {
-		ours, theirs, err = privsep.Socketpair()
-	} else if errors.Is(err, fs.ErrPermission) {
-		ours, err = c.dialProfile()
-	}
+	ours, theirs, err := c.reachWorker()
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +84,22 @@ func (c *ctl) attach(table ...privsep.Handler) (*session, error) {
 		})))
 	}()
 	return s, nil
+}
+
+// reachWorker returns a connection and, if control must take it to the worker, its other end.
+func (c *ctl) reachWorker() (ours, theirs *os.File, err error) {
+	// Root is an administrator on any socket, and needs control only to start the profile.
+	if os.Geteuid() == 0 && msg.CheckName(c.profile) == nil {
+		if ours, err = c.dial("profiles/" + c.profile + msg.WhileRunning); err == nil {
+			return ours, nil, nil
+		}
+	}
+	if err = c.connect(); err == nil {
+		return privsep.Socketpair()
+	} else if errors.Is(err, fs.ErrPermission) {
+		ours, err = c.dialProfile()
+	}
+	return ours, nil, err
 }
 
 func (c *ctl) dialProfile() (*os.File, error) {

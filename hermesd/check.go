@@ -12,14 +12,13 @@ import (
 // checkConfiguration is hermesd -n. It changes nothing, so it is safe beside a running daemon.
 func checkConfiguration(o options) error {
 	s, err := readState(o)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = check(o, s, true)
 	}
-	if _, err := check(o, s, true); err != nil {
-		return err
+	if err == nil {
+		fmt.Println("configuration OK")
 	}
-	fmt.Println("configuration OK")
-	return nil
+	return err
 }
 
 // check has a throw-away control, which can only read, compile the configuration, and

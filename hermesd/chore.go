@@ -28,8 +28,7 @@ func (d *daemon) chore(m msg.StartChore) (msg.File, error) {
 	}
 	switch m.Role {
 	case "tree":
-		dir, err := d.state.dir(m.Profile)
-		if err != nil || m.Profile == "" {
+		if d.state.block(m.Profile) == 0 {
 			return msg.File{}, msg.NoProfile(m.Profile)
 		}
 		if err := d.state.makeDirs(m.Profile); err != nil {
@@ -37,7 +36,7 @@ func (d *daemon) chore(m msg.StartChore) (msg.File, error) {
 		}
 		for name, id := range profileDirs {
 			if id >= 0 {
-				owner(d.state.block(m.Profile), msg.BlockSize, dir+"/"+name, "/state/"+name)
+				owner(d.state.block(m.Profile), msg.BlockSize, "profiles/"+m.Profile+"/"+name, "/state/"+name)
 			}
 		}
 	case "image":

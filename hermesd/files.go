@@ -26,8 +26,7 @@ const maxFile = 4 << 20
 func (s *state) dir(profile string) (string, error) {
 	if profile == "" {
 		return ".", nil
-	}
-	if s.block(profile) == 0 {
+	} else if s.block(profile) == 0 {
 		return "", msg.NoProfile(profile)
 	}
 	return "profiles/" + profile, nil

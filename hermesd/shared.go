@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"log"
 	"slices"
+	"sync"
 	"time"
 
 	"hermesd/privsep"
@@ -80,22 +82,20 @@ func (d *daemon) superviseShared(c *privsep.Process) {
 // wire makes the wanted links among the shared children and those of one profile.
 // A shared child that is away is left out: it is connected when it returns.
 func (d *daemon) wire(own map[string]*privsep.Process, wanted func(a, b *privsep.Process) bool) error {
-	for _, link := range links {
-		var ends [2]*privsep.Process
-		for i, role := range link {
-			if ends[i] = own[role]; ends[i] == nil {
-				ends[i] = d.sharedChild(role)
-			}
-		}
-		a, b := ends[0], ends[1]
-		if a == nil || b == nil || !wanted(a, b) {
-			continue
-		}
-		if err := privsep.Connect(a, b); err != nil && !a.Gone() && !b.Gone() {
-			return err
+	var wg sync.WaitGroup
+	failures := make([]error, len(links))
+	for n, link := range links {
+		a, b := cmp.Or(own[link[0]], d.sharedChild(link[0])), cmp.Or(own[link[1]], d.sharedChild(link[1]))
+		if a != nil && b != nil && wanted(a, b) {
+			wg.Go(func() {
+				if err := privsep.Connect(a, b); !a.Gone() && !b.Gone() {
+					failures[n] = err
+				}
+			})
 		}
 	}
-	return nil
+	wg.Wait()
+	return cmp.Or(failures...)
 }
 
 // A backoff spaces out the restarts of something that keeps failing.

@@ -150,10 +150,9 @@ func (u *unit) startLocked() error {
 	u.mu.Lock()
 	u.children, u.failure = children, nil
 	u.mu.Unlock()
-	if err == nil {
-		err = u.d.wire(children, func(a, _ *privsep.Process) bool { return a.Profile != "" })
-	}
 	if err != nil {
+		return err
+	} else if err := u.d.wire(children, func(a, _ *privsep.Process) bool { return a.Profile != "" }); err != nil {
 		return err
 	}
 	for _, c := range children {
@@ -163,8 +162,11 @@ func (u *unit) startLocked() error {
 	if err == nil {
 		_, err = privsep.Call(children["worker"].Chan, msg.Listen{Listener: socket})
 	}
+	_ = os.Link(u.socket.Name(), u.shortcut()) // without it, root goes by way of control
 	return err
 }
+
+func (u *unit) shortcut() string { return u.d.rundir + "/profiles/" + u.name + msg.WhileRunning }
 
 // supervise restarts the unit if c ends unasked.
 func (u *unit) supervise(c *privsep.Process) {
@@ -205,6 +207,7 @@ func (u *unit) stop() {
 // stopLocked ends the children. sandboxd is pid 1 of a namespace that holds every
 // sandbox, so the kernel ends them all with it.
 func (u *unit) stopLocked(failure error) {
+	_ = os.Remove(u.shortcut())
 	children := u.running()
 	for _, c := range children {
 		c.Close()

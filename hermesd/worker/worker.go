@@ -107,7 +107,7 @@ func (c *client) dismiss(why string) {
 	}()
 }
 
-// listen takes tenants. The socket's mode decides who is one.
+// listen takes tenants, and root. The socket's mode decides who is a tenant.
 func (w *worker) listen(m msg.Listen) (msg.OK, error) {
 	go func() {
 		<-w.configured
@@ -138,7 +138,7 @@ func (w *worker) accept(listener *os.File) error {
 	}
 	uid, err := w.proc.Identify(conn)
 	if err == nil {
-		w.serve(conn, uid, true)
+		w.serve(conn, uid, uid != 0)
 	}
 	return err
 }

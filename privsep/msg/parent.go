@@ -198,3 +198,6 @@ func NoProfile(name string) error {
 	}
 	return fmt.Errorf("no profile named %s; hermesctl profile list shows those that exist", name)
 }
+
+// WhileRunning ends a second name that a profile's socket has from its start to its stop.
+const WhileRunning = ".running"
