@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -98,11 +99,20 @@ func (c *ctl) runQuietly(req msg.Request[msg.Streams], signals []os.Signal, rela
 	}
 	var running atomic.Bool
 	catching := make(chan struct{})
-	go forwardSignals(s, signals, &running, catching)
+	// Catching signals takes three threads, which a command that ends at once can do without.
+	catch := time.AfterFunc(10*time.Millisecond, func() { forwardSignals(s, signals, &running, catching) })
 	streams, err := call(s, req)
 	if prompt.end(); err == nil {
 		running.Store(true)
-		<-catching // before any output can tell the caller that the command is up
+		if catch.Stop() {
+			catch.Reset(time.Millisecond)
+		}
+		select { // before any output can tell the caller that the command is up
+		case <-catching:
+		case early := <-exited:
+			catch.Stop()
+			exited <- early
+		}
 		finish := relay(streams)
 		exit, err = await(s, exited)
 		running.Store(false)
@@ -115,7 +125,6 @@ func (c *ctl) runQuietly(req msg.Request[msg.Streams], signals []os.Signal, rela
 }
 
 // forwardSignals passes signals on while the command runs. Before and after, they end us.
-// Catching them takes new threads, so it is done while the daemon works.
 func forwardSignals(s *session, signals []os.Signal, running *atomic.Bool, catching chan<- struct{}) {
 	caught := make(chan os.Signal, len(signals))
 	for _, sig := range signals {
