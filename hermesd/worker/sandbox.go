@@ -30,6 +30,15 @@ type sandbox struct {
 	exits map[int]chan msg.Exited // by command
 }
 
+// newSandbox returns one that has one user, and is yet to be built.
+func newSandbox(plan blueprint) *sandbox {
+	s := &sandbox{blueprint: plan, users: 1, built: make(chan struct{}), exits: map[int]chan msg.Exited{}}
+	if plan.isRemote() {
+		s.remote = newRemoteSandbox()
+	}
+	return s
+}
+
 // build has sandboxd build the sandbox.
 func (s *sandbox) build(proc *privsep.Proc) {
 	defer close(s.built)

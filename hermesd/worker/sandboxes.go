@@ -22,6 +22,7 @@ type sandboxes struct {
 	policy     msg.ConfigureWorker
 	all        map[*sandbox]bool
 	shared     map[slot]*sandbox // those that are kept
+	spare      spare
 	discarding bool
 }
 
@@ -54,6 +55,7 @@ func (ss *sandboxes) configure(policy msg.ConfigureWorker) {
 		}
 	}
 	ss.policy = policy
+	ss.spare.drop()
 	ss.sweep()
 }
 
@@ -119,14 +121,16 @@ func (ss *sandboxes) reserve(want wish) (s *sandbox, isNew bool, err error) {
 	if err := ss.checkTry(where.Try); err != nil {
 		return nil, false, err
 	}
-	s = &sandbox{blueprint: plan, users: 1, built: make(chan struct{}), exits: map[int]chan msg.Exited{}}
-	if plan.isRemote() {
-		s.remote = newRemoteSandbox()
+	if !kept && where.Try == "" && !plan.isRemote() {
+		s = ss.takeSpare(plan)
+	}
+	if isNew = s == nil; isNew {
+		s = newSandbox(plan)
 	}
 	if ss.all[s] = true; kept {
 		ss.shared[at] = s
 	}
-	return s, true, nil
+	return s, isNew, nil
 }
 
 // packers counts the kept sandbox that serves only the remote ones. The caller holds ss.mu.
