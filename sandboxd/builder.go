@@ -18,7 +18,8 @@ const maxJobs = msg.JobSlots - msg.Seats
 
 // A builder holds the sandboxes that exist.
 type builder struct {
-	proc *privsep.Proc
+	proc     *privsep.Proc
+	prepared func() error // waits for the root that the sandboxes share
 
 	building    sync.RWMutex // write-locked while the configuration changes
 	config      *msg.ConfigureSandbox
@@ -33,6 +34,9 @@ type builder struct {
 func (b *builder) configure(m msg.ConfigureSandbox) (msg.OK, error) {
 	b.building.Lock()
 	defer b.building.Unlock()
+	if err := b.prepared(); err != nil {
+		return msg.OK{}, err
+	}
 	if b.config == nil || !slices.Equal(b.config.Certificates, m.Certificates) {
 		if err := writeTrust(m.Certificates); err != nil {
 			return msg.OK{}, err

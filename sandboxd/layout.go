@@ -48,7 +48,11 @@ func (f *furnishings) layOut(s *sandbox) (*layout, error) {
 		return &l.places[len(l.places)-1]
 	}
 	virtual("proc", "/proc", "")
-	virtual("tmpfs", "/dev", "mode=755,size=64k")
+	if s.shape.Image != "" { // whose root may add to it
+		virtual("tmpfs", "/dev", "mode=755,size=64k")
+	} else {
+		bind("hermesd", "/dev", "/dev", true)
+	}
 	virtual("devpts", "/dev/pts", "newinstance,ptmxmode=0666,mode=0620,max=64")
 	virtual("tmpfs", "/dev/shm", "mode=1777,size=1g")
 	virtual("tmpfs", "/tmp", "mode=1777,size=512m")
@@ -124,7 +128,9 @@ func (l *layout) mounts() (mounts []*configs.Mount) {
 		} else if p.Target == "/dev" || p.Target == "/dev/pts" {
 			m.Flags = unix.MS_NOSUID
 		}
-		if !p.Writable {
+		if p.from == "/dev" { // its devices can still be written
+			m.Flags |= unix.MS_REC | unix.MS_RDONLY
+		} else if !p.Writable {
 			m.Flags |= unix.MS_RDONLY
 		}
 		mounts = append(mounts, m)

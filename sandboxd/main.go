@@ -7,9 +7,9 @@
 package main
 
 import (
-	"log"
 	"os"
 	"runtime"
+	"sync"
 
 	"github.com/opencontainers/runc/libcontainer"
 	_ "github.com/opencontainers/runc/libcontainer/nsenter" // makes the namespaces, before Go starts
@@ -30,12 +30,12 @@ func init() {
 func main() {
 	proc := privsep.Child("sandboxd")
 	logrus.SetLevel(logrus.ErrorLevel)
-	if err := buildRootfs(); err != nil {
-		log.Fatal(err)
-	}
-	go clearScratch()
 	proc.Pledge()
-	b := &builder{proc: proc, sandboxes: map[int]*sandbox{}, overlays: overlays{users: map[string]int{}}}
+	b := &builder{proc: proc, prepared: sync.OnceValue(buildRootfs), sandboxes: map[int]*sandbox{}, overlays: overlays{users: map[string]int{}}}
+	// While the parent connects the other children. No sandbox is built before these are done.
+	go func() { _ = b.prepared() }()
+	go func() { _, _ = systemTrust() }()
+	go clearScratch()
 	proc.Serve(privsep.Peers{
 		"control": {privsep.On(b.configure)},
 		"worker": {

@@ -70,7 +70,17 @@ func buildRootfs() error {
 			return err
 		}
 	}
-	return nil
+	return completeDev()
+}
+
+// completeDev makes sandboxd's own /dev fit to be a sandbox's, which spares libcontainer
+// making one each time.
+func completeDev() error {
+	err := errors.Join(os.Mkdir("/dev/pts", 0o755), os.Mkdir("/dev/shm", 0o755), os.Symlink("pts/ptmx", "/dev/ptmx"))
+	for link, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
+		err = errors.Join(err, os.Symlink("/proc/self/fd"+target, "/dev/"+link))
+	}
+	return err
 }
 
 // share makes from appear at to. A bind mount keeps the read-only flag that the parent set.

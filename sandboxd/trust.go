@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 
 	"hermesd/privsep/msg"
 )
@@ -22,14 +23,29 @@ var trustVariables = []string{
 	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HERMES_CA_BUNDLE",
 }
 
+// A trust is certificates, as PEM and as the entries of a Java key store.
+type trust struct {
+	bundle, entries []byte
+	count           int
+}
+
+// systemTrust is the host's roots.
+var systemTrust = sync.OnceValues(func() (trust, error) {
+	bundle, err := os.ReadFile(msg.CABundle)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return newTrust("system", bundle), err
+})
+
 // writeTrust makes every sandbox, running ones too, trust the host's roots and extra.
 func writeTrust(extra []byte) error {
-	system, err := os.ReadFile(msg.CABundle)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	system, err := systemTrust()
+	if err != nil {
 		return err
 	}
-	bundle := slices.Concat(extra, system)
-	for path, data := range map[string][]byte{msg.CABundle: bundle, javaTrust: javaKeyStore(bundle)} {
+	own := newTrust("hermesd", extra)
+	for path, data := range map[string][]byte{msg.CABundle: slices.Concat(own.bundle, system.bundle), javaTrust: javaKeyStore(own, system)} {
 		if err := os.WriteFile("/trust.new", data, 0o644); err != nil {
 			return err
 		}
@@ -40,22 +56,28 @@ func writeTrust(extra []byte) error {
 	return nil
 }
 
-// javaKeyStore returns a PEM bundle in Java's JKS format, with the customary password.
-func javaKeyStore(bundle []byte) []byte {
-	const magic, version, trustedCertificate = 0xfeedfeed, 2, 2
-	be := binary.BigEndian
+var be = binary.BigEndian
+
+// newTrust names the entries alias and a number.
+func newTrust(alias string, bundle []byte) trust {
+	const trustedCertificate = 2
 	text := func(b []byte, s string) []byte { return append(be.AppendUint16(b, uint16(len(s))), s...) }
-	var entries []byte
-	count := 0
+	t := trust{bundle: bundle, entries: make([]byte, 0, len(bundle))}
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
-			count++
-			entries = text(be.AppendUint32(entries, trustedCertificate), strconv.Itoa(count))
-			entries = text(be.AppendUint64(entries, 0), "X.509") // its date, and its type
-			entries = append(be.AppendUint32(entries, uint32(len(block.Bytes))), block.Bytes...)
+			t.count++
+			t.entries = text(be.AppendUint32(t.entries, trustedCertificate), alias+strconv.Itoa(t.count))
+			t.entries = text(be.AppendUint64(t.entries, 0), "X.509") // its date, and its type
+			t.entries = append(be.AppendUint32(t.entries, uint32(len(block.Bytes))), block.Bytes...)
 		}
 	}
-	store := append(be.AppendUint32(be.AppendUint32(be.AppendUint32(nil, magic), version), uint32(count)), entries...)
+	return t
+}
+
+// javaKeyStore returns both in Java's JKS format, with the customary password.
+func javaKeyStore(a, b trust) []byte {
+	const magic, version = 0xfeedfeed, 2
+	store := slices.Concat(be.AppendUint32(be.AppendUint32(be.AppendUint32(nil, magic), version), uint32(a.count+b.count)), a.entries, b.entries)
 	var password []byte
 	for _, c := range "changeit" {
 		password = be.AppendUint16(password, uint16(c))
