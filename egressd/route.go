@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -139,19 +137,4 @@ func alternate(addrs []netip.Addr) []netip.Addr {
 		}
 	}
 	return addrs
-}
-
-// ownAddresses is asked afresh for each route, since interfaces come and go.
-func ownAddresses() (own []netip.Addr, err error) {
-	addrs, err := net.InterfaceAddrs()
-	if err != nil {
-		return nil, fmt.Errorf("the host's own addresses cannot be listed: %w", err)
-	}
-	for _, a := range addrs {
-		if network, ok := a.(*net.IPNet); ok {
-			addr, _ := netip.AddrFromSlice(network.IP)
-			own = append(own, addr.Unmap())
-		}
-	}
-	return own, nil
 }

@@ -29,6 +29,7 @@ var usualHeaders = []string{
 
 // An exchange is what Inject leaves for Scrub, in the request's context.
 type exchange struct {
+	forms forms      // of the values
 	basic []form     // the Basic credentials that were sent, and what the client had written
 	asked *byteRange // the client's range, if a wider one was sent
 }
@@ -53,11 +54,11 @@ func Inject(r *http.Request, credentials []msg.Credential) (used []string, err e
 		}
 		used = append(used, c.Name)
 	}
-	if forms := formsOf(credentials); forms != nil {
+	if x.forms = formsOf(credentials); x.forms != nil {
 		r.Header.Set("Accept-Encoding", "identity")
 		r.Header.Del("Grpc-Accept-Encoding")
 		r.Header.Del("Sec-Websocket-Extensions")
-		x.asked = widenRange(r, int64(len(forms[0].secret)))
+		x.asked = widenRange(r, int64(len(x.forms[0].secret)))
 		*r = *r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	}
 	return used, nil

@@ -28,7 +28,10 @@ func Scrub(resp *http.Response, credentials []msg.Credential) error {
 		}
 		head = r.Method == http.MethodHead
 	}
-	all := formsOf(credentials, x.basic...)
+	all := x.forms
+	if all == nil || x.basic != nil {
+		all = formsOf(credentials, x.basic...)
+	}
 	if all == nil {
 		return nil
 	}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// hostAddresses is the host's own addresses, listed again whenever they have changed.
+var hostAddresses struct {
+	sync.Mutex
+	news  int // a socket on which the kernel tells of each change, before that is complete
+	list  []netip.Addr
+	known bool
+}
+
+// ownAddresses returns the addresses that the host has now. The caller must not change them.
+func ownAddresses() (_ []netip.Addr, err error) {
+	h := &hostAddresses
+	h.Lock()
+	defer h.Unlock()
+	if h.news == 0 {
+		h.news, err = subscribe()
+	}
+	for err == nil {
+		if _, err = unix.Read(h.news, make([]byte, 1)); !errors.Is(err, unix.EAGAIN) {
+			h.known = false
+		}
+		if errors.Is(err, unix.ENOBUFS) { // there was more news than the socket holds
+			err = nil
+		}
+	}
+	if errors.Is(err, unix.EAGAIN) && !h.known {
+		h.list, err = listAddresses()
+		h.known = err == nil
+	}
+	if !h.known {
+		return nil, fmt.Errorf("the host's own addresses cannot be listed: %w", err)
+	}
+	return h.list, nil
+}
+
+func subscribe() (int, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
+	if err != nil {
+		return 0, err
+	}
+	if err := unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR}); err != nil {
+		_ = unix.Close(fd)
+		return 0, err
+	}
+	return fd, nil
+}
+
+func listAddresses() (list []netip.Addr, err error) {
+	addrs, err := net.InterfaceAddrs()
+	for _, a := range addrs {
+		if network, ok := a.(*net.IPNet); ok {
+			addr, _ := netip.AddrFromSlice(network.IP)
+			list = append(list, addr.Unmap())
+		}
+	}
+	return list, err
+}
