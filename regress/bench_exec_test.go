@@ -16,37 +16,46 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
 
-// race times two commands in turn, so that both meet the same noise, and reports their
-// medians and the ratio. prepare runs, untimed, before each of ours.
-func race(b *testing.B, rounds int, prepare func(), ours, peer func() *exec.Cmd) {
-	b.Helper()
-	raceWith(b, "bwrap", rounds, prepare, ours, peer)
+// A race times our command and a peer's by turns, so that both meet the same noise.
+type race struct {
+	ours, peer func() *exec.Cmd
+	name       string // the peer's
+	turns, row int    // each has so many turns, of so many runs in a row
+	prepare    func() // untimed, before each of ours
 }
 
-// raceWith is race with a peer of another name.
-func raceWith(b *testing.B, name string, rounds int, prepare func(), ours, peer func() *exec.Cmd) {
+// run reports the medians, and the median of the turns' ratios.
+func (r race) run(b *testing.B) {
 	b.Helper()
-	var times [2][]time.Duration
-	for range rounds {
-		prepare()
-		for i, command := range []func() *exec.Cmd{ours, peer} {
-			cmd := command()
-			time.Sleep(2 * time.Millisecond) // for the kernel to finish with the last one
-			began := time.Now()
-			check(b, cmd.Run())
-			times[i] = append(times[i], time.Since(began))
-		}
-	}
-	var medians [2]float64
-	for i := range times {
-		slices.Sort(times[i])
-		medians[i] = times[i][rounds/2].Seconds() * 1000
+	var ours, peers, ratios []float64
+	for range r.turns {
+		our, peer := r.turn(b, r.ours, r.prepare), r.turn(b, r.peer, nil)
+		ours, peers, ratios = append(ours, our), append(peers, peer), append(ratios, our/peer)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(medians[0], "ms")
-	b.ReportMetric(medians[1], "ms-"+name)
-	b.ReportMetric(medians[0]/medians[1], "x-"+name)
+	b.ReportMetric(median(ours), "ms")
+	b.ReportMetric(median(peers), "ms-"+r.name)
+	b.ReportMetric(median(ratios), "x-"+r.name)
 }
+
+// turn returns the median in milliseconds.
+func (r race) turn(b *testing.B, command func() *exec.Cmd, prepare func()) float64 {
+	var times []float64
+	for i := range r.row {
+		if prepare != nil {
+			prepare()
+		}
+		if i == 0 {
+			time.Sleep(30 * time.Millisecond) // the kernel is still removing the other's namespaces
+		}
+		cmd, began := command(), time.Now()
+		check(b, cmd.Run())
+		times = append(times, time.Since(began).Seconds()*1000)
+	}
+	return median(times)
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func bwrap() *exec.Cmd {
 	return exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/true")
@@ -90,12 +99,13 @@ func BenchmarkExec(b *testing.B) {
 			return p.command(slices.Concat([]string{"exec"}, options, []string{"--", "/bin/true"})...)
 		}
 	}
-	b.Run("warm", func(b *testing.B) { race(b, 501, func() {}, ours(), bwrap) })
-	b.Run("fresh", func(b *testing.B) { race(b, 101, func() {}, ours("--fresh"), bwrap) })
-	stop := func() { p.ctl("profile", "stop").ok() }
-	b.Run("stopped", func(b *testing.B) { race(b, 51, stop, ours(), bwrap) })
-	b.Run("stopped-runc", func(b *testing.B) { raceWith(b, "runc", 51, stop, ours(), runc(b)) })
-	b.Run("warm-srt", func(b *testing.B) { raceWith(b, "srt", 11, func() {}, ours(), sandboxRuntime(b)) })
+	stop, pause := func() { p.ctl("profile", "stop").ok() }, func() { time.Sleep(1100 * time.Millisecond) }
+	b.Run("warm", race{ours(), bwrap, "bwrap", 41, 21, nil}.run)
+	b.Run("warm-srt", race{ours(), sandboxRuntime(b), "srt", 3, 5, nil}.run)
+	b.Run("fresh", race{ours("--fresh"), bwrap, "bwrap", 11, 21, nil}.run)
+	b.Run("fresh-alone", race{ours("--fresh"), bwrap, "bwrap", 21, 1, pause}.run) // none is built ahead
+	b.Run("stopped", race{ours(), bwrap, "bwrap", 51, 1, stop}.run)
+	b.Run("stopped-runc", race{ours(), runc(b), "runc", 51, 1, stop}.run)
 }
 
 // BenchmarkWork does real work on a mounted tree, inside a sandbox and on the host by turns.
@@ -110,16 +120,15 @@ func BenchmarkWork(b *testing.B) {
 	}
 	host := func(script string) *exec.Cmd {
 		cmd := as(exec.Command("sh", "-c", script), 41000)
-		cmd.Dir, cmd.Env = tree, []string{"PATH=/usr/bin:/bin"}
+		cmd.Dir, cmd.Env = tree, []string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8"} // a sandbox's
 		return cmd
 	}
 	check(b, cmp.Or(os.Chmod(filepath.Dir(tree), 0o755), exec.Command("chown", "-R", "41000:41000", tree).Run()))
 	// The two see other owners, which must not make git read every file again.
 	run(b, host("git init -q && git config core.checkStat minimal && sleep 1 && git add . && git -c user.name=x -c user.email=x@x.test -c gc.auto=0 commit -qm x && sync")).ok()
 	p := d.profile("coder", "terminal.mounts", "["+tree+":/tree:rw]", "terminal.container_cpu", strconv.Itoa(runtime.NumCPU()))
-	for name, script := range map[string]string{"git-status": "git status --short", "compile": "for f in 0/*.c; do cc -O2 -pipe -S -o - $f >/dev/null; done"} {
-		b.Run(name, func(b *testing.B) {
-			raceWith(b, "host", 15, func() {}, func() *exec.Cmd { return p.command("exec", "-C", "/tree", "sh", "-c", script) }, func() *exec.Cmd { return host(script) })
-		})
+	for name, script := range map[string]string{"git-status": "git status --short", "compile": "for f in 0/[12]?.c; do cc -O2 -pipe -S -o - $f >/dev/null; done"} {
+		inside := func() *exec.Cmd { return p.command("exec", "-C", "/tree", "sh", "-c", script) }
+		b.Run(name, race{inside, func() *exec.Cmd { return host(script) }, "host", 61, 1, nil}.run)
 	}
 }

@@ -13,8 +13,18 @@ import (
 	"hermesd/privsep/msg"
 )
 
-// footprint adds up the PSS, in MB, and the CPU time of the processes that profiles have.
-func footprint(d *daemon) (pss float64, cpu time.Duration) {
+// A cost is what the processes of all profiles take.
+type cost struct {
+	pss, own float64 // in MB; own leaves out the pages of their programs
+	cpu      time.Duration
+}
+
+func (c cost) report(b *testing.B, name string, profiles int) {
+	b.ReportMetric(c.pss/float64(profiles), name+"-MB")
+	b.ReportMetric(c.own/float64(profiles), name+"-own-MB")
+}
+
+func footprint(d *daemon) (c cost) {
 	first := func(text string) int {
 		n, err := strconv.Atoi(strings.Fields(text)[0])
 		check(d.t, err)
@@ -24,14 +34,16 @@ func footprint(d *daemon) (pss float64, cpu time.Duration) {
 		if process.Profile == "" {
 			continue
 		}
-		_, rest, _ := strings.Cut(readFile(d.t, fmt.Sprintf("/proc/%d/smaps_rollup", process.PID)), "\nPss:")
-		pss += float64(first(rest)) / 1024
+		maps := readFile(d.t, fmt.Sprintf("/proc/%d/smaps_rollup", process.PID))
+		_, pss, _ := strings.Cut(maps, "\nPss:")
+		_, own, _ := strings.Cut(maps, "\nPss_Anon:")
+		c.pss, c.own = c.pss+float64(first(pss))/1024, c.own+float64(first(own))/1024
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.PID))
 		for _, thread := range threads {
-			cpu += time.Duration(first(readFile(d.t, thread)))
+			c.cpu += time.Duration(first(readFile(d.t, thread)))
 		}
 	}
-	return pss, cpu
+	return c
 }
 
 // BenchmarkFootprint measures one profile alone, so that it shares its programs' pages with none.
@@ -40,22 +52,19 @@ func BenchmarkFootprint(b *testing.B) {
 	d.internet().site("api.test", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	p := egressBound(d, "api.test")
 	p.sh("true").ok()
-	fresh, _ := footprint(d)
+	footprint(d).report(b, "fresh", 1)
 	egressInstallClient(p)
 	p.sh(egressClient + "latency https://api.test/ 5000").ok()
 	for range 500 {
 		p.sh("true").ok()
 	}
-	loaded, _ := footprint(d)
+	footprint(d).report(b, "loaded", 1)
 	time.Sleep(25 * time.Second) // egressd gives its memory back after 20
-	rested, before := footprint(d)
+	rested := footprint(d)
 	time.Sleep(10 * time.Second)
-	_, after := footprint(d)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(fresh, "fresh-MB")
-	b.ReportMetric(loaded, "loaded-MB")
-	b.ReportMetric(rested, "rested-MB")
-	b.ReportMetric((after-before).Seconds()*1000/10, "idle-cpu-ms/s")
+	rested.report(b, "rested", 1)
+	b.ReportMetric((footprint(d).cpu-rested.cpu).Seconds()*1000/10, "idle-cpu-ms/s")
 }
 
 // BenchmarkRunning starts more and more profiles, each with a sandbox.
@@ -67,9 +76,8 @@ func BenchmarkRunning(b *testing.B) {
 			profile{d, fmt.Sprintf("p%04d", started+1)}.ctl("exec", "/bin/true").ok()
 		}
 		b.Run(fmt.Sprint(n, "-profiles"), func(b *testing.B) {
-			race(b, 301, func() {}, func() *exec.Cmd { return profile{d, "p0001"}.command("exec", "/bin/true") }, bwrap)
-			pss, _ := footprint(d)
-			b.ReportMetric(pss/float64(n), "MB/profile")
+			race{func() *exec.Cmd { return profile{d, "p0001"}.command("exec", "/bin/true") }, bwrap, "bwrap", 21, 21, nil}.run(b)
+			footprint(d).report(b, "each", n)
 		})
 	}
 }

@@ -50,9 +50,9 @@ func BenchmarkSessionSearch(b *testing.B) {
 		{"character", "一"}, {"pair", "一丁"}, {"sentence", "一丁七万"}, {"never-together", "w0 一"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			raceWith(b, "grep", 21, func() {}, func() *exec.Cmd { return p.command("sessions", "search", c[1]) }, func() *exec.Cmd {
-				return exec.Command("sh", "-c", `grep -F "$0" "$1" | tail -n 20`, c[1], p.dir+"/plain")
-			})
+			search := func() *exec.Cmd { return p.command("sessions", "search", c[1]) }
+			grep := func() *exec.Cmd { return exec.Command("sh", "-c", `grep -F "$0" "$1" | tail -n 20`, c[1], p.dir+"/plain") }
+			race{search, grep, "grep", 3, 7, nil}.run(b)
 		})
 	}
 }
