@@ -36,7 +36,8 @@ func TestFreshAndPersistent(t *testing.T) {
 	p.shIn("--task=../a", "ls").exits(msg.StatusFailed).says("not a task's id")
 	p.shIn("--try", "ls").exits(msg.StatusFailed).says("container_persistent")
 	p.ctl("cp", p.managed, ":").fails().says("container_persistent")
-	p.python("import os\nfor _ in range(25000): os.mkdir('d'); os.chdir('d')").ok() // deeper than there are descriptors
+	// Deeper than there are descriptors. It grows at the top, since Landlock walks all that is above a change.
+	p.python("import os\nos.mkdir('0')\nfor n in range(25000): os.mkdir(str(n+1)); os.rename(str(n), f'{n+1}/d')").ok()
 	p.set("terminal.container_persistent", "yes").sh("ls").prints("kept")
 	eventually(t, "nothing is left of the others", func() bool {
 		left, _ := os.ReadDir(p.path("layers/scratch"))

@@ -1,0 +1,79 @@
+package regress
+
+import (
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"hermesd/privsep/msg"
+)
+
+// What is done for speed must change nothing else.
+
+func TestRootGoesStraightToARunningWorker(t *testing.T) {
+	a, _ := tenantTeams(t)
+	a.sh("true").ok()
+	control := a.processes("")["control"].PID
+	check(t, unix.Kill(control, unix.SIGSTOP))
+	straight := a.sh("echo through")
+	check(t, unix.Kill(control, unix.SIGCONT))
+	straight.prints("through")
+	tenantRun(a, tenantAnn, tenantTeamA, "exec", "true").ok()
+	if records := a.audit("exec"); !strings.Contains(records[1].Reason, "an administrator") || !strings.Contains(records[2].Reason, "the profile's socket") {
+		t.Errorf("the log has %+v", records)
+	}
+	shortcut := a.rundir + "/profiles/a" + msg.WhileRunning
+	if info, err := os.Stat(shortcut); err != nil || info.Mode().Perm() != 0o660 {
+		t.Errorf("%v, %v", info, err)
+	}
+	a.ctl("profile", "stop").ok()
+	if _, err := os.Stat(shortcut); err == nil {
+		t.Error("a stopped profile passes for running")
+	}
+}
+
+func TestSandboxBuiltAheadIsNew(t *testing.T) {
+	t.Parallel()
+	shown := t.TempDir()
+	p := newDaemon(t, "daemon: {mount_roots: ["+shown+"]}").start().profile("p")
+	inits := func() int { return strings.Count(p.ctl("ps").text(), " init ") }
+	eventually(t, "one is built ahead", func() bool {
+		p.shIn("--fresh", "ls /tmp; touch /tmp/used").prints("")
+		return p.shIn("--fresh", "ls /tmp; touch /tmp/used").prints("").status == 0 && inits() > 0
+	})
+	for range 3 {
+		p.set("terminal.mounts", "["+shown+":/shown:ro]").shIn("--fresh", "test -d /shown").ok()
+		p.set("terminal.mounts", "[]").shIn("--fresh", "test ! -e /shown || ! mountpoint -q /shown").ok()
+	}
+	eventually(t, "one that is not wanted ends", func() bool { return inits() == 0 })
+}
+
+// TestCgroupIsReusedOnlyWhenEmpty would find the first command's process killed with the second.
+func TestCgroupIsReusedOnlyWhenEmpty(t *testing.T) {
+	p := startDaemon(t).profile("p")
+	left := p.sh("setsid sleep 600 >/dev/null 2>&1 & echo $!").ok().text()
+	p.ctl("exec", "--timeout", "0.2s", "sleep", "600").exits(msg.StatusTimeout)
+	p.sh("kill -0 " + left + " && (true) && echo forked").prints("forked") // the cgroup of a killed one forbids that
+}
+
+func TestEgressKnowsANewAddressOfTheHost(t *testing.T) {
+	d := startDaemon(t)
+	n, p := d.internet(), d.profile("p", "egress.allow", "[moved.test]")
+	lo, err := netlink.LinkByName("lo")
+	check(t, err)
+	for _, public := range []string{"11.79.0.1/32", "2a79::1/128"} { // only judged, never dialled
+		addr, err := netlink.ParseAddr(public)
+		check(t, err)
+		n.point("moved.test", netip.MustParsePrefix(public).Addr())
+		p.ctl("why", "https://moved.test").ok()
+		check(t, netlink.AddrAdd(lo, addr))
+		refusal := p.ctl("why", "https://moved.test")
+		check(t, netlink.AddrDel(lo, addr))
+		refusal.exits(1).says("an address of this host")
+		p.ctl("why", "https://moved.test").ok()
+	}
+}
