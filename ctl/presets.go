@@ -24,7 +24,7 @@ var localSettings = map[string][]string{
 
 // localPresets returns a value for config set in which each such preset is replaced by its hosts.
 func localPresets(key, value string) (string, error) {
-	if key != "egress.allow" {
+	if forServer := strings.HasPrefix(key, "mcp_servers.") && strings.HasSuffix(key, ".allow"); key != "egress.allow" && !forServer {
 		return value, nil
 	}
 	var entries []string

@@ -205,6 +205,11 @@ func TestEgressLocalPresets(t *testing.T) {
 	if allowed() != want {
 		t.Errorf("after two refusals, egress.allow is %s", allowed())
 	}
+	p.set("mcp_servers.files.command", "cat")
+	forServer := p.command("config", "set", "mcp_servers.files.allow", "preset:go")
+	forServer.Env = append(forServer.Environ(), "GOPROXY=https://go.corp.test", "GOSUMDB=off")
+	run(t, forServer).ok()
+	p.ctl("config", "get", "mcp_servers.files.allow").says("go.corp.test")
 }
 
 func TestEgressUpstreamProxy(t *testing.T) {
