@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"hermesd/hermesd/control/config"
 	"hermesd/privsep"
@@ -36,17 +34,15 @@ func (c *control) furniture() config.Furniture {
 
 // A furnished is what a sandboxd has been given.
 type furnished struct {
+	to     *privsep.Chan
 	sum    [sha256.Size]byte      // of its whole configuration
 	mounts map[string][]msg.Mount // by job; the profile's own sandboxes have no name
 	images map[string]string      // ids, by name
 }
 
-// furnishedTo holds a furnished for each sandboxd's channel, for as long as that is open.
-var furnishedTo sync.Map
-
 func summarise(m msg.ConfigureSandbox) furnished {
 	text, _ := json.Marshal(m) // which leaves the descriptors out
-	f := furnished{sha256.Sum256(text), map[string][]msg.Mount{}, map[string]string{}}
+	f := furnished{sum: sha256.Sum256(text), mounts: map[string][]msg.Mount{}, images: map[string]string{}}
 	for _, g := range m.Grants {
 		f.mounts[g.Job] = append(f.mounts[g.Job], g.Mount)
 	}
@@ -59,13 +55,11 @@ func summarise(m msg.ConfigureSandbox) furnished {
 // configureSandboxd leaves alone a sandboxd that has its share already. Most changes are not
 // its concern, and the parent starts a process for each mount that it clones.
 func (p *profile) configureSandboxd(pol *policy, needs secretNeeds) (furnished, error) {
-	sandboxd := p.peer("sandboxd")
-	last, running := furnishedTo.Load(sandboxd)
-	had, _ := last.(furnished)
-	if running {
-		if m, err := p.sandboxShare(pol, needs, false); err != nil || summarise(m).sum == had.sum {
-			return had, err
-		}
+	sandboxd, had := p.peer("sandboxd"), p.furnished
+	if had.to != sandboxd {
+		had = furnished{}
+	} else if m, err := p.sandboxShare(pol, needs, false); err != nil || summarise(m).sum == had.sum {
+		return had, err
 	}
 	m, err := p.sandboxShare(pol, needs, true)
 	defer func() { // in case they are not sent
@@ -87,11 +81,9 @@ func (p *profile) configureSandboxd(pol *policy, needs secretNeeds) (furnished, 
 	if err != nil {
 		return furnished{}, err
 	}
-	given := summarise(m)
-	if furnishedTo.Store(sandboxd, given); !running {
-		context.AfterFunc(sandboxd.Context(), func() { furnishedTo.Delete(sandboxd) })
-	}
-	return given, nil
+	p.furnished = summarise(m)
+	p.furnished.to = sandboxd
+	return p.furnished, nil
 }
 
 // sandboxShare is sandboxd's share of a policy. Without clone it has no descriptors; with it,

@@ -15,15 +15,16 @@ import (
 // A profile is locked while it is started, stopped or changed.
 type profile struct {
 	sync.Mutex
-	c       *control
-	name    string
-	worker  *privsep.Chan // the worker whose unit has a policy
-	group   *int          // to which its socket is open; nil if unknown
-	fault   error         // why its files are not in force; guarded by c.mu
-	absent  error         // why it can be neither started nor changed: it is held, or deleted
-	bots    profileBots
-	backend profileBackend
-	plugins profilePlugins
+	c         *control
+	name      string
+	worker    *privsep.Chan // the worker whose unit has a policy
+	group     *int          // to which its socket is open; nil if unknown
+	fault     error         // why its files are not in force; guarded by c.mu
+	absent    error         // why it can be neither started nor changed: it is held, or deleted
+	bots      profileBots
+	backend   profileBackend
+	plugins   profilePlugins
+	furnished furnished
 
 	fetches []config.Job // declared for as long as each runs
 }
@@ -77,9 +78,7 @@ func (a admin) hold(name string, e msg.Event, stop bool) (p *profile, release fu
 		p.Lock()
 		defer p.Unlock()
 		p.absent = nil
-		if stop {
-			go a.resumeBots(name)
-		}
+		go a.resumeBots(name)
 	}, nil
 }
 
