@@ -32,7 +32,7 @@ func cp(c *ctl, args arguments) error {
 		if _, err := os.Stat(source); err != nil {
 			return err
 		}
-		c.profile, req.Argv = cmp.Or(to, c.profile), bytesOf([]string{msg.Tool, "unpack", toPath, source})
+		c.profile, req.Argv = cmp.Or(to, c.profile), msg.Argv(msg.Tool, "unpack", toPath, source)
 		hostSide = func(s msg.Streams) error {
 			err := tarcopy.Pack(s.Stdin, source, func(path string) { complain(msg.Error{Text: path + " is not a file, and is left out"}) })
 			if errors.Is(err, unix.EPIPE) {
@@ -41,7 +41,7 @@ func cp(c *ctl, args arguments) error {
 			return err
 		}
 	} else {
-		c.profile, req.Argv = cmp.Or(from, c.profile), bytesOf([]string{msg.Tool, "pack", fromPath})
+		c.profile, req.Argv = cmp.Or(from, c.profile), msg.Argv(msg.Tool, "pack", fromPath)
 		hostSide = func(s msg.Streams) error {
 			err := tarcopy.Unpack(s.Stdout, destination, fromPath)
 			if err == nil {

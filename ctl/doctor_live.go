@@ -85,7 +85,7 @@ func (e *examination) selfTest(d msg.Daemon) {
 
 // capture runs a command in the profile's sandbox, and returns its output and how it ended.
 func (c *ctl) capture(argv ...string) (out []byte, exit msg.Exit, err error) {
-	exit, err = c.runQuietly(msg.Exec{Argv: bytesOf(argv)}, nil, func(s msg.Streams) func() error {
+	exit, err = c.runQuietly(msg.Exec{Argv: msg.Argv(argv...)}, nil, func(s msg.Streams) func() error {
 		defer s.Close()
 		out, _ = io.ReadAll(s.Stdout)
 		return func() error { return nil }

@@ -46,7 +46,7 @@ var execCommands = []command{
 var forwarded = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
 
 func (c *ctl) execute(args arguments, argv []string, pty bool) (err error) {
-	req := msg.Exec{Dir: []byte(args.value("-C")), Argv: bytesOf(argv), Where: where(args)}
+	req := msg.Exec{Dir: []byte(args.value("-C")), Argv: msg.Argv(argv...), Where: where(args)}
 	if req.Timeout, err = msg.ParseDuration(cmp.Or(args.value("--timeout"), "0")); err != nil {
 		return fmt.Errorf("--timeout: %w", err)
 	}
@@ -62,13 +62,6 @@ func where(args arguments) msg.Where {
 		w.Try = msg.TryRun
 	}
 	return w
-}
-
-func bytesOf(argv []string) (out [][]byte) {
-	for _, arg := range argv {
-		out = append(out, []byte(arg))
-	}
-	return out
 }
 
 // run runs a command in a sandbox, with its streams in the hands of relay. The error is

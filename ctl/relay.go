@@ -14,6 +14,7 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 // lingerTime is how long output is awaited after a command has ended, if something that
@@ -56,7 +57,7 @@ func pass(to, from *os.File) <-chan error {
 	go func() {
 		_, err := io.Copy(onlyWriter{to}, onlyReader{from})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = drain(to, from)
+			err = pipes.Drain(to, from)
 		}
 		if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "write" {
 			from.Close() // so the command finds out, as in a pipeline
@@ -65,23 +66,6 @@ func pass(to, from *os.File) <-chan error {
 		close(done) // a pty ends with EIO
 	}()
 	return done
-}
-
-// drain copies what is waiting in from. It stops at a megabyte, the most that a pipe
-// holds, since a background process may be writing still.
-func drain(to, from *os.File) error {
-	buf := make([]byte, 1<<20)
-	for room := len(buf); room > 0; {
-		n, _ := unix.Read(privsep.Fd(from), buf[:room])
-		if n <= 0 {
-			break
-		}
-		if _, err := to.Write(buf[:n]); err != nil {
-			return err
-		}
-		room -= n
-	}
-	return nil
 }
 
 func isTerminal() bool { return term.IsTerminal(0) }

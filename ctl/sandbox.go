@@ -25,7 +25,7 @@ func mounts(c *ctl, args arguments) error {
 
 // review runs hermesd's tool on the changes that were tried out.
 func (c *ctl) review(try msg.Try, argv ...string) error {
-	return c.run(msg.Exec{Argv: bytesOf(append([]string{msg.Tool}, argv...)), Where: msg.Where{Try: try}}, func(s msg.Streams) func() error {
+	return c.run(msg.Exec{Argv: append(msg.Argv(msg.Tool), msg.Argv(argv...)...), Where: msg.Where{Try: try}}, func(s msg.Streams) func() error {
 		s.Stdin.Close()
 		return relayOutput(s)
 	})

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 const (
@@ -28,12 +28,9 @@ func (s *source) run(inputs []string) ([]byte, error) {
 	s.store.jobs <- struct{}{}
 	defer func() { <-s.store.jobs }()
 	e := msg.Event{Kind: "secret", Verdict: msg.Allow, Job: s.Job, Reason: "fetch from " + string(s.Kind)}
-	run := msg.Run{Command: 1, Env: slices.Clone(s.Env), Exec: msg.Exec{Dir: []byte("/tmp")}}
+	run := msg.Run{Command: 1, Env: slices.Clone(s.Env), Exec: msg.Exec{Argv: msg.Argv(s.Argv...), Dir: []byte("/tmp")}}
 	for i, in := range s.Inputs {
 		run.Env, e.Credentials = append(run.Env, in.As+"="+inputs[i]), append(e.Credentials, in.Name)
-	}
-	for _, arg := range s.Argv {
-		run.Exec.Argv = append(run.Exec.Argv, []byte(arg))
 	}
 	if err := s.store.proc.Record(e); err != nil {
 		return nil, err
@@ -45,12 +42,12 @@ func (s *source) run(inputs []string) ([]byte, error) {
 	run.Env = append(box.Env, run.Env...)
 	out, said, exit, err := execute(privsep.NewChan(box.Init, "its sandbox", ""), run)
 	switch {
+	case max(len(out), len(said)) > maxOutput:
+		return nil, fmt.Errorf("%s printed more than the limit of %d MB", s.Argv[0], maxOutput>>20)
 	case err != nil:
 		return nil, err
 	case exit.TimedOut:
 		return nil, fmt.Errorf("%s did not finish within %v", s.Argv[0], jobTimeout)
-	case len(out) > maxOutput:
-		return nil, fmt.Errorf("%s printed more than the limit of %d MB", s.Argv[0], maxOutput>>20)
 	case exit.Status == 0:
 		return out, nil
 	}
@@ -76,28 +73,19 @@ func execute(box *privsep.Chan, run msg.Run) (stdout, stderr []byte, exit msg.Ex
 	if err != nil {
 		return nil, nil, exit, err
 	}
-	streams.Stdin.Close()
-	out, said := collect(streams.Stdout), collect(streams.Stderr)
+	var reading sync.WaitGroup
+	reading.Go(func() { stdout, stderr, err = pipes.Exchange(streams, nil, maxOutput) })
 	select {
 	case exit = <-exited:
 	case <-ctx.Done():
-		if exit.TimedOut = true; box.Gone() {
-			return nil, nil, exit, errors.New("its sandbox ended before it did")
-		}
+		exit.TimedOut = true
 	}
+	early := exit.TimedOut && box.Gone()
 	box.Close() // which also ends whatever it left holding the pipes
-	return <-out, <-said, exit, nil
-}
-
-// collect reads a pipe to its end, or to just past maxOutput.
-func collect(pipe *os.File) <-chan []byte {
-	all := make(chan []byte, 1)
-	go func() {
-		defer pipe.Close()
-		data, _ := io.ReadAll(io.LimitReader(pipe, maxOutput+1))
-		all <- data
-	}()
-	return all
+	if reading.Wait(); early {
+		return nil, nil, exit, errors.New("its sandbox ended before it did")
+	}
+	return stdout, stderr, exit, err
 }
 
 // A commandError keeps what an operator's command said out of refusals and the log. A

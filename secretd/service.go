@@ -69,10 +69,8 @@ func (s *store) startJob(m msg.StartJob) (started msg.StartedJob, err error) {
 	if s.state.Load() != now {
 		s.services.review(s.state.Load())
 	}
-	run := msg.Run{Command: 1, Channel: m.Channel, Env: msg.AddVariables(opened.Env, slices.Concat(svc.env, svc.Env)), Exec: msg.Exec{Dir: []byte(svc.Dir)}}
-	for _, arg := range slices.Concat(svc.Argv, m.Arguments) {
-		run.Exec.Argv = append(run.Exec.Argv, []byte(arg))
-	}
+	run := msg.Run{Command: 1, Channel: m.Channel, Env: msg.AddVariables(opened.Env, slices.Concat(svc.env, svc.Env))}
+	run.Exec = msg.Exec{Argv: msg.Argv(slices.Concat(svc.Argv, m.Arguments)...), Dir: []byte(svc.Dir)}
 	if started.Streams, err = privsep.Call(box, run); err != nil {
 		theirs.Close()
 		return started, err

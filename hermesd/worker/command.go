@@ -47,14 +47,6 @@ type command struct {
 	recording *sync.WaitGroup
 }
 
-// argv gives words as a message carries them.
-func argv(words ...string) (raw [][]byte) {
-	for _, word := range words {
-		raw = append(raw, []byte(word))
-	}
-	return raw
-}
-
 // start has a command approved, records it and starts it. The caller must close the streams, and call wait.
 func (w *worker) start(ctx context.Context, o order) (*command, msg.Streams, error) {
 	cmd := w.newCommand(ctx, o)
