@@ -143,7 +143,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T, p part, rogue string) *stage {
-	s := &stage{daemon: newDaemon(t, ""), part: p}
+	s := &stage{daemon: newDaemon(t, "daemon: {idle_timeout: 0}\n"), part: p}
 	s.prefix = s.dir + "/prefix"
 	// Links are quick, and no file here is written in place.
 	run(t, exec.Command("sh", "-euc", `cp -al "$0" "$1" || cp -a --remove-destination "$0/." "$1"

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A sandbox sees only those files of /libexec that are named like a job.
@@ -86,6 +88,7 @@ func (o *order) obey(orders int) {
 			send(reply, header[4:8], "", "null")
 		}
 		if due = due || name == o.After; due && target >= 0 {
+			drain(target) // or the frame could take an answer down with it, and fail the start
 			var rights []byte
 			if o.Descriptors > 0 {
 				rights = syscall.UnixRights(slices.Repeat([]int{orders}, o.Descriptors)...)
@@ -98,6 +101,16 @@ func (o *order) obey(orders int) {
 			}
 			target = -1
 		}
+	}
+}
+
+// drain waits until the peer has read what was sent.
+func drain(channel int) {
+	for {
+		if n, err := unix.IoctlGetInt(channel, unix.SIOCOUTQ); n == 0 || err != nil {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
