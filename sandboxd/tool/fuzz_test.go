@@ -10,6 +10,7 @@ import (
 func FuzzDistributionIsListedOrReported(f *testing.F) {
 	f.Add("Metadata-Version: 2.1\nName: A_b\nversion: 1.0+c \n\nName: body\n")
 	f.Add("Summary: a\n Name: folded\nVersion: 1;2\n")
+	f.Add("\n1\nName: A_b\n")
 	f.Fuzz(func(t *testing.T, metadata string) {
 		path := t.TempDir() + "/demo-2.egg-info"
 		read := func(text string) (s survey) {

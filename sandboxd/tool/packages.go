@@ -153,8 +153,12 @@ func readMetadata(file string) (name, version string) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return "", ""
 	}
-	for lines := bufio.NewScanner(io.LimitReader(f, 64<<10)); (name == "" || version == "") && lines.Scan() && lines.Text() != ""; {
-		switch key, value, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\ufeff"), ":"); strings.ToLower(key) {
+	for lines := bufio.NewScanner(io.LimitReader(f, 64<<10)); (name == "" || version == "") && lines.Scan(); {
+		line := strings.TrimPrefix(lines.Text(), "\ufeff")
+		if line == "" {
+			break
+		}
+		switch key, value, _ := strings.Cut(line, ":"); strings.ToLower(key) {
 		case "name":
 			name = strings.TrimSpace(value)
 		case "version":
