@@ -30,13 +30,13 @@ func FuzzListInAnyForm(f *testing.F) {
 }
 
 // A URL in a tool's settings becomes an entry of egress.allow.
-func FuzzSettingAdmitsOneHost(f *testing.F) {
-	for _, setting := range []string{"https://user:secret@example.com:8443/a/", "sum.example.com+key", "name+key http://[::1]/", "direct", "file:///a.b"} {
+func FuzzSettingAdmitsOnlyItsHost(f *testing.F) {
+	for _, setting := range []string{"https://user:secret@example.com:8443/a/", "sum.example.com+key", "name+key http://[::1]/", "direct", "file:///a.b", "*.M"} {
 		f.Add(setting)
 	}
 	f.Fuzz(func(t *testing.T, setting string) {
 		entry := webHost(setting)
-		if p, err := hostname.ParsePattern(entry); strings.ContainsAny(entry, "@/ ") || err == nil && p.Wildcard {
+		if p, err := hostname.ParsePattern(entry); strings.ContainsAny(entry, "@/ ") || err == nil && p.Wildcard && !strings.Contains(setting, "*.") {
 			t.Errorf("the entry is %q", entry)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
@@ -100,9 +101,8 @@ func locate(listing, want string) (string, error) {
 		}
 	}
 	dir := want
-	if files[want] == 0 {
-		for dir = range files {
-		}
+	if files[want] == 0 && len(files) > 0 {
+		dir = slices.Min(slices.Collect(maps.Keys(files)))
 	}
 	switch {
 	case len(files) == 0:
