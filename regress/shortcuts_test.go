@@ -39,6 +39,8 @@ func TestRootGoesStraightToARunningWorker(t *testing.T) {
 func TestSandboxBuiltAheadIsNew(t *testing.T) {
 	t.Parallel()
 	shown := t.TempDir()
+	check(t, os.Chmod(shown, 0o755))
+	writeFile(t, shown+"/file", "")
 	p := newDaemon(t, "daemon: {mount_roots: ["+shown+"]}").start().profile("p")
 	inits := func() int { return strings.Count(p.ctl("ps").text(), " init ") }
 	eventually(t, "one is built ahead", func() bool {
@@ -46,8 +48,8 @@ func TestSandboxBuiltAheadIsNew(t *testing.T) {
 		return p.shIn("--fresh", "ls /tmp; touch /tmp/used").prints("").status == 0 && inits() > 0
 	})
 	for range 3 {
-		p.set("terminal.mounts", "["+shown+":/shown:ro]").shIn("--fresh", "test -d /shown").ok()
-		p.set("terminal.mounts", "[]").shIn("--fresh", "test ! -e /shown || ! mountpoint -q /shown").ok()
+		p.set("terminal.mounts", "["+shown+":/shown:ro]").shIn("--fresh", "test -e /shown/file").ok()
+		p.set("terminal.mounts", "[]").shIn("--fresh", "test ! -e /shown/file").ok()
 	}
 	eventually(t, "one that is not wanted ends", func() bool { return inits() == 0 })
 }
