@@ -229,6 +229,10 @@ func (s *stage) play(o offence) {
 	gained := s.tail()
 	s.order(o)
 	r := s.victim.ctl(s.summon...)
+	if waiting, _ := unix.IoctlGetInt(int(s.orders.Fd()), unix.TIOCINQ); waiting > 0 && s.summon[0] == "exec" {
+		s.victim.ctl("profile", "stop").ok() // the restart after the last offence overtook the first stop
+		r = s.victim.ctl(s.summon...)
+	}
 	defer func() {
 		if s.t.Failed() {
 			s.t.Logf("%q said: %s%s", s.summon, r.stdout, r.stderr)
