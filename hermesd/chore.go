@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -54,11 +53,6 @@ func (d *daemon) chore(m msg.StartChore) (msg.File, error) {
 	if err != nil {
 		return msg.File{}, err
 	}
-	forget := context.AfterFunc(d.ctx, c.Close)
-	context.AfterFunc(c.Context(), func() { forget() })
-	end, err := c.Introduce("control", "")
-	if err != nil {
-		c.Stop()
-	}
+	end, err := c.Lend(d.ctx, "control")
 	return msg.File{File: end}, err
 }

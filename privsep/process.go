@@ -2,10 +2,14 @@ package privsep
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/msg"
 )
@@ -133,6 +137,33 @@ func (c *Process) Introduce(role, profile string) (*os.File, error) {
 		return nil, err
 	}
 	if err := c.hand(its, role, profile); err != nil {
+		peers.Close()
+		return nil, err
+	}
+	return peers, nil
+}
+
+// Lend is Introduce for a chore, which is stopped once the peer hangs up or ctx is done.
+// The chore is not trusted to notice, so its end of the channel is watched from here.
+func (c *Process) Lend(ctx context.Context, role string) (*os.File, error) {
+	watched, peers, err := Socketpair()
+	if err != nil {
+		c.Stop()
+		return nil, err
+	}
+	its, err := Dup(watched)
+	forget := context.AfterFunc(ctx, c.Close)
+	context.AfterFunc(c.Context(), func() { forget(); watched.Close() })
+	go func() {
+		_ = await(watched, unix.POLLRDHUP)
+		if c.Stop(); errors.As(c.cause, new(Violation)) {
+			log.Print(c.cause)
+		}
+	}()
+	if err == nil {
+		err = c.hand(its, role, "")
+	}
+	if err != nil {
 		peers.Close()
 		return nil, err
 	}

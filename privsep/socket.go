@@ -79,13 +79,15 @@ func shortPath(path string, use func(short string) error) error {
 }
 
 // AwaitClient returns once a connection waits on listener, and leaves it waiting.
-func AwaitClient(listener *os.File) error {
-	raw, err := listener.SyscallConn()
+func AwaitClient(listener *os.File) error { return await(listener, unix.POLLIN) }
+
+func await(socket *os.File, events int16) error {
+	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
 	return raw.Read(func(fd uintptr) bool {
-		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
 		return n > 0
 	})
 }

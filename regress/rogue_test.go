@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -120,6 +121,13 @@ func parts(t *testing.T, types map[string]bool) map[string]part {
 			}
 		}
 	}
+	for role, summon := range map[string][]string{
+		"tree": {"profile", "export", "-o", "-"}, "image": {"image", "list"},
+		"pull": {"image", "import", "pulled", importServe(t, http.NotFound) + "/none"},
+	} {
+		all[role] = part{program: role, after: "Connect", summon: summon, tables: map[string][]string{"": nil, "control": nil}}
+	}
+	all["tree"].tables["control"] = []string{"OpenKept"}
 	exits := map[string][]string{"": {"Exited"}}
 	all["init"] = part{program: "init", after: "Run", tables: exits, summon: command}
 	all["job-remote"] = part{program: "job-remote", after: "OpenRemote", tables: exits, summon: command, prepare: func(p profile) {
@@ -272,6 +280,8 @@ func (s *stage) playChannel(peer string, all []offence) {
 	}
 	if s.program == "worker" && peer == "" { // in the midst of its profile's start
 		all[0].After, all[0].Stubborn = "Connect", true
+	} else if s.program == "tree" && peer == "control" {
+		all[0].Stubborn = true
 	}
 	if !isShared(s.program) {
 		for _, o := range all {

@@ -34,7 +34,7 @@ func (c *control) imageChore(role string) (*privsep.Chan, error) {
 		return nil, err
 	}
 	chore := privsep.NewChan(end.File, "the "+role+" process", "")
-	go func() { _ = chore.Serve(nil) }()
+	go serveChore(chore, nil)
 	return chore, nil
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"slices"
 
 	"hermesd/privsep"
@@ -18,15 +19,19 @@ func (c *control) startTree(profile string, readable ...string) (*privsep.Chan, 
 		return nil, err
 	}
 	tree := privsep.NewChan(f.File, "tree", profile)
-	go func() {
-		_ = tree.Serve(privsep.Table{privsep.On(func(m msg.OpenKept) (msg.File, error) {
-			if m.Profile = profile; !m.Create && !slices.Contains(readable, m.Name) {
-				return msg.File{}, fmt.Errorf("%q was not asked for", m.Name)
-			}
-			return privsep.Call(c.proc.Parent, m)
-		})})
-	}()
+	go serveChore(tree, privsep.Table{privsep.On(func(m msg.OpenKept) (msg.File, error) {
+		if m.Profile = profile; !m.Create && !slices.Contains(readable, m.Name) {
+			return msg.File{}, fmt.Errorf("%q was not asked for", m.Name)
+		}
+		return privsep.Call(c.proc.Parent, m)
+	})})
 	return tree, nil
+}
+
+func serveChore(chore *privsep.Chan, table privsep.Table) {
+	if err := chore.Serve(table); err != nil {
+		log.Printf("%s broke the protocol: %.200s", chore.Label(), err)
+	}
 }
 
 // await is a call that takes as long as a tree is large.
