@@ -153,18 +153,21 @@ func (d *daemon) unit(name string) (*unit, error) {
 	return nil, msg.NoProfile(name)
 }
 
-// violated ends a child that broke a peer's table. A profile's child can bring down only
-// its own profile this way, so accusing others gains it nothing.
+// violated ends a child that broke a peer's table. Nothing can prove a profile's word against a
+// shared child, so that ends only their channels: it gets new ones, and its policy, a few times.
 func (d *daemon) violated(reporter *privsep.Chan, m msg.Violated) {
 	log.Print(msg.Printable(fmt.Sprintf("%s: %s broke the protocol: %.200s", reporter.Label(), m.Role, m.Reason)))
-	if reporter.Profile != "" {
+	accused := d.sharedChild(m.Role)
+	if u, err := d.unit(reporter.Profile); err == nil && accused != nil && u.disputes.Add(1) <= 8 {
+		go func() { u.reconnect(accused); u.wake() }()
+	} else if reporter.Profile != "" {
 		reporter.Close()
 	} else if u, err := d.unit(m.Profile); err == nil {
 		for _, c := range u.running() {
 			c.Close()
 		}
-	} else if c := d.sharedChild(m.Role); c != nil {
-		c.Close()
+	} else if accused != nil {
+		accused.Close()
 	}
 }
 

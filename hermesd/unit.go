@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermesd/privsep"
@@ -22,8 +23,9 @@ type unit struct {
 	cgroup *cgroup.Group
 	down   chan struct{} // tells watch that the children have stopped
 
-	change sync.Mutex // held while children start, stop or are connected
-	retry  backoff
+	change   sync.Mutex // held while children start, stop or are connected
+	retry    backoff
+	disputes atomic.Int64 // how often these children have accused a shared one
 
 	mu       sync.Mutex
 	children map[string]*privsep.Process // by role; nil while stopped, and never changed in place
@@ -129,6 +131,7 @@ func (u *unit) casualty() error {
 }
 
 func (u *unit) startLocked() error {
+	u.disputes.Store(0)
 	err := cmp.Or(u.d.state.makeDirs(u.name), u.cgroup.Create(), u.cgroup.Branch())
 	if err != nil {
 		return err

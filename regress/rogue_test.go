@@ -250,20 +250,21 @@ func (s *stage) play(o offence) {
 	s.awaitEnd(o)
 }
 
-// playShared has a shared child commit offences on one channel, one in each of its lives.
+// playShared has a shared child commit offences against one peer, each in a new life or on a new channel.
 func (s *stage) playShared(batch []offence) {
 	s.victim.sh("true").ok()
 	last, own := batch[len(batch)-1], s.processes("")[s.program].PID
-	s.bystanders = slices.DeleteFunc(decode[[]msg.Process](s.ctl("-j", "ps")), func(p msg.Process) bool {
-		return p.PID == own || p.Profile != "" && p.Profile == last.Profile
-	})
+	s.bystanders = slices.DeleteFunc(decode[[]msg.Process](s.ctl("-j", "ps")), func(p msg.Process) bool { return p.PID == own })
 	gained := s.tail()
 	s.order(batch...)
 	check(s.t, unix.Kill(own, unix.SIGKILL))
 	s.awaitNamed(gained, batch...)
-	if last.Profile != "" { // a profile's word against a shared child ends the profile, or any could end them
-		eventually(s.t, "the profile ends", func() bool { return strings.Contains(gained(), "victim: "+last.Peer+" ended") })
+	if last.Profile != "" { // if a profile's word could end a shared child, any could end them all
+		if unix.Flock(int(s.orders.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil || strings.Count(gained(), "restarting") != 1 {
+			s.t.Fatalf("%s's word against %s ended one of them", last.Peer, s.program)
+		}
 		s.kill(s.program, 0)
+		eventually(s.t, "the profile works on", func() bool { return s.victim.sh("true").status == 0 })
 	}
 	s.awaitEnd(last)
 	s.stop() // to forget the back-off
@@ -289,12 +290,20 @@ func (s *stage) playChannel(peer string, all []offence) {
 		}
 		return
 	}
-	lives := 3 // the back-off doubles with each
+	size := 3 // the back-off doubles with each
 	if all[0].Profile != "" {
-		lives = 1
+		size = 8 // as many new channels as a profile gets
 	}
-	for batch := range slices.Chunk(all, lives) {
+	for batch := range slices.Chunk(all, size) {
 		s.playShared(batch)
+	}
+	if s.program == "board" && peer == "worker" { // one more, and the profile has had its share
+		s.victim.sh("true").ok()
+		gained := s.tail()
+		s.order(slices.Repeat(all[:1], size+1)...)
+		s.kill(s.program, 0)
+		eventually(s.t, "the profile is restarted", func() bool { return strings.Contains(gained(), "restarting the profile") })
+		s.kill(s.program, 0)
 	}
 }
 
@@ -321,7 +330,7 @@ func TestRogueChildren(t *testing.T) {
 			if t.Logf("%d offences on %d channels", played, len(p.tables)); played == 0 {
 				t.Error("no table names this role")
 			}
-			if _, own := s.processes("default")[name]; (!own || name == "init") && s.victim.state().Restarts > 0 {
+			if _, own := s.processes("default")[name]; (!own && name != "board" || name == "init") && s.victim.state().Restarts > 0 {
 				t.Error("it brought its profile down")
 			}
 			s.victim.set("terminal.backend", "sandbox")

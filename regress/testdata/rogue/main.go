@@ -99,7 +99,10 @@ func (o *order) obey(orders int) {
 				receive(target, 1<<20)
 				return
 			}
-			target = -1
+			if target = -1; o.Profile != "" { // it lives on, and gets a new channel
+				o.Frame, o.Descriptors = nil, 0
+				o.read(orders)
+			}
 		}
 	}
 }
