@@ -129,7 +129,10 @@ func parts(t *testing.T, types map[string]bool) map[string]part {
 	}
 	all["tree"].tables["control"] = []string{"OpenKept"}
 	exits := map[string][]string{"": {"Exited"}}
-	all["init"] = part{program: "init", after: "Run", tables: exits, summon: command}
+	all["init"] = part{program: "init", after: "Run", tables: exits, summon: command, stubborn: true}
+	connect, server := []string{"mcp", "check", "--connect"}, func(p profile) { p.set("mcp_servers.one", "{command: cat}") }
+	all["init-of-job"] = part{program: "init", after: "Run", tables: exits, summon: connect, prepare: server, stubborn: true}
+	all["job-mcp"] = part{program: "job-mcp", after: "OpenMCP", tables: map[string][]string{"": {"MCPChanged"}}, summon: connect, prepare: server}
 	all["job-remote"] = part{program: "job-remote", after: "OpenRemote", tables: exits, summon: command, prepare: func(p profile) {
 		p.set("terminal.backend", "ssh").loadEnv("TERMINAL_SSH_HOST=box.test", "TERMINAL_SSH_USER=worker").ok()
 		p.secret("TERMINAL_SSH_KEY", egressShell(p.daemon, `ssh-keygen -q -t ed25519 -N '' -f id; cat id`).ok().stdout)

@@ -68,11 +68,11 @@ func (b *builder) openSandbox(m msg.OpenSandbox) (msg.Sandbox, error) {
 }
 
 // endSandbox is for a sandbox whose init no longer answers.
-func (b *builder) endSandbox(_ *privsep.Chan, m msg.EndSandbox) {
+func (b *builder) endSandbox(owner *privsep.Chan, m msg.EndSandbox) {
 	b.building.Lock() // so that none is half built
 	defer b.building.Unlock()
 	for _, s := range b.live() {
-		if s.id == m.ID && s.job == "" {
+		if s.id == m.ID && (s.job == "") == (owner.Role == "worker") {
 			s.kill()
 		}
 	}

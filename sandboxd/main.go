@@ -42,7 +42,7 @@ func main() {
 			privsep.On(b.openSandbox), privsep.Note(b.endSandbox),
 			privsep.On(b.describe), privsep.On(b.discardTry), privsep.On(b.resetImages),
 		},
-		"secretd": {privsep.On(b.openJob)},
+		"secretd": {privsep.On(b.openJob), privsep.Note(b.endSandbox)},
 		"egressd": nil,
 	})
 }

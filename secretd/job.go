@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +41,7 @@ func (s *source) run(inputs []string) ([]byte, error) {
 		return nil, fmt.Errorf("cannot build its sandbox: %w", err)
 	}
 	run.Env = append(box.Env, run.Env...)
-	out, said, exit, err := execute(privsep.NewChan(box.Init, "its sandbox", ""), run)
+	out, said, exit, err := s.store.execute(box, run)
 	switch {
 	case max(len(out), len(said)) > maxOutput:
 		return nil, fmt.Errorf("%s printed more than the limit of %d MB", s.Argv[0], maxOutput>>20)
@@ -60,15 +61,24 @@ func (s *source) run(inputs []string) ([]byte, error) {
 	return nil, errors.New(cmp.Or(text, fmt.Sprintf("%s ended with status %d", s.Argv[0], exit.Status)))
 }
 
+// serveInit hears of the end of a job's one command. An init that breaks the protocol may
+// ignore the hang-up too, so sandboxd ends it.
+func (s *store) serveInit(id int, box *privsep.Chan, exited func(msg.Exited)) {
+	var once sync.Once
+	if err := box.Serve(privsep.Table{privsep.Note(func(_ *privsep.Chan, m msg.Exited) { once.Do(func() { exited(m) }) })}); err != nil {
+		log.Printf("sandbox %d: %v", id, err)
+		_ = privsep.Send(s.proc.Peer("sandboxd"), msg.EndSandbox{ID: id})
+	}
+}
+
 // execute runs one command in a sandbox, and ends the sandbox.
-func execute(box *privsep.Chan, run msg.Run) (stdout, stderr []byte, exit msg.Exited, err error) {
+func (s *store) execute(opened msg.Sandbox, run msg.Run) (stdout, stderr []byte, exit msg.Exited, err error) {
+	box := privsep.NewChan(opened.Init, "its sandbox", "")
 	defer box.Close()
 	ctx, cancel := context.WithTimeout(box.Context(), jobTimeout)
 	defer cancel()
 	exited := make(chan msg.Exited, 1)
-	go func() {
-		_ = box.Serve(privsep.Table{privsep.Note(func(_ *privsep.Chan, m msg.Exited) { exited <- m })})
-	}()
+	go s.serveInit(opened.ID, box, func(m msg.Exited) { exited <- m })
 	streams, err := privsep.CallContext(ctx, box, run)
 	if err != nil {
 		return nil, nil, exit, err

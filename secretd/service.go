@@ -65,7 +65,7 @@ func (s *store) startJob(m msg.StartJob) (started msg.StartedJob, err error) {
 		box.Close()
 		return started, err
 	}
-	s.services.watch(svc, box, privsep.NewChan(ours, "worker", ""))
+	s.watch(svc, opened.ID, box, privsep.NewChan(ours, "worker", ""))
 	if s.state.Load() != now {
 		s.services.review(s.state.Load())
 	}
@@ -95,7 +95,8 @@ func (s *store) recordStart(svc service, refusal error) error {
 }
 
 // watch ends each of a job's two channels with the other.
-func (ss *services) watch(svc service, box, life *privsep.Chan) {
+func (s *store) watch(svc service, id int, box, life *privsep.Chan) {
+	ss := &s.services
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	ss.running[box] = svc
@@ -104,10 +105,10 @@ func (ss *services) watch(svc service, box, life *privsep.Chan) {
 		box.Close()
 	}()
 	go func() {
-		_ = box.Serve(privsep.Table{privsep.Note(func(_ *privsep.Chan, m msg.Exited) {
+		s.serveInit(id, box, func(m msg.Exited) {
 			_ = privsep.Send(life, m)
 			box.Close()
-		})})
+		})
 		life.Close()
 		ss.mu.Lock()
 		defer ss.mu.Unlock()

@@ -107,7 +107,8 @@ func (r *mcpRun) follow(changed <-chan struct{}) error {
 			tools, err = privsep.CallContext(r.ctx, r.ch, msg.ListMCP{})
 		}
 		if patience.Stop(); errors.Is(err, privsep.ErrGone) {
-			return errServerEnded
+			<-r.ctx.Done() // whoever serves the channel knows why
+			return nil
 		} else if err != nil {
 			return err
 		}

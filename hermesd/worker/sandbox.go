@@ -65,7 +65,9 @@ func (s *sandbox) attach(channel *os.File, role string) {
 	s.Chan = privsep.NewChan(channel, role, "")
 	go func() {
 		if err := s.Serve(s.table()); err != nil {
-			log.Printf("sandbox %d: %v", s.id, err)
+			if log.Printf("sandbox %d: %v", s.id, err); s.remote == nil { // such an init may ignore the hang-up
+				_ = privsep.Send(s.sandboxd, msg.EndSandbox{ID: s.id})
+			}
 		}
 	}()
 }
