@@ -39,7 +39,7 @@ type Chan struct {
 	spare   chan func() // received from by a goroutine that has finished a call
 	resting atomic.Bool
 	ctx     context.Context
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 
 	mu      sync.Mutex
 	lastID  uint32
@@ -57,7 +57,7 @@ type pending struct {
 // A channel made of nil is one whose peer is gone.
 func NewChan(f *os.File, role, profile string) *Chan {
 	c := &Chan{Role: role, Profile: profile, calls: map[uint32]pending{}, spare: make(chan func())}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.sock = socket{file: f, oob: make([]byte, unix.CmsgSpace(4*maxFiles))}
 	var err error
 	if c.sock.raw, err = f.SyscallConn(); err != nil {
@@ -71,7 +71,7 @@ func (c *Chan) Label() string { return strings.TrimPrefix(c.Profile+": "+c.Role,
 
 // Close hangs up. Calls in flight fail at both ends.
 func (c *Chan) Close() {
-	c.cancel()
+	c.cancel(nil)
 	c.sock.file.Close()
 }
 
@@ -98,11 +98,12 @@ func (c *Chan) Serve(t Table) error {
 		if err == nil {
 			err = c.dispatch(t, f, inFlight)
 		}
-		if v, ok := errors.AsType[Violation](err); ok {
+		if err == nil {
+			continue
+		} else if v, ok := errors.AsType[Violation](errors.Join(err, context.Cause(c.ctx))); ok {
 			return v
-		} else if err != nil {
-			return nil
 		}
+		return nil
 	}
 }
 
@@ -307,6 +308,7 @@ func (c *Chan) decodeAnswer(f frame, reply reflect.Value) (err error) {
 		}
 	}
 	if err != nil {
+		c.cancel(err) // for Serve to return
 		c.Close()
 		return fmt.Errorf("%s: %w", c.Role, err)
 	}
