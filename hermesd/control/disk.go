@@ -108,7 +108,7 @@ func (c *control) anyRunning() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.profiles {
-		if !p.peer("worker").Gone() {
+		if p.running() {
 			return true
 		}
 	}

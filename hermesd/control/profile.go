@@ -93,6 +93,11 @@ func (p *profile) rest() error {
 
 func (p *profile) peer(role string) *privsep.Chan { return p.c.proc.PeerOf(p.name, role) }
 
+// running asks each child, since one that hangs up must not keep the others on an old policy.
+func (p *profile) running() bool {
+	return !p.peer("worker").Gone() || !p.peer("egressd").Gone() || !p.peer("secretd").Gone() || !p.peer("sandboxd").Gone()
+}
+
 // run makes sure that the profile runs and has a policy.
 func (p *profile) run() error {
 	if p.worker != nil && !p.worker.Gone() {
@@ -140,7 +145,7 @@ func (p *profile) apply(pol *policy, start bool) error {
 	}
 	if missing := pol.Terminal.Missing(config.Terminal{}); missing != nil {
 		// The policy that runs may grant what this one takes away, so it cannot stay.
-		if !p.peer("worker").Gone() {
+		if p.running() {
 			_ = p.stop()
 		}
 		return p.note(errors.New(missing[0]))
@@ -149,7 +154,7 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if err != nil {
 		return p.note(err)
 	}
-	if !p.mayHaveStrays(pol) && !start && !hasBots && p.peer("worker").Gone() {
+	if !p.mayHaveStrays(pol) && !start && !hasBots && !p.running() {
 		return p.note(nil)
 	}
 	if _, err := privsep.Call(parent, msg.Start{Profile: p.name, Limits: pol.Limits}); err != nil {
