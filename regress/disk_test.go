@@ -70,6 +70,12 @@ func TestDiskQuota(t *testing.T) {
 	if limits, err := privsep.Call(control, msg.ShowDisk{}); err != nil || !slices.Equal(limits.Quota, []string{"coder", "default"}) {
 		t.Errorf("quotas are in force for %+v: %v", limits, err)
 	}
+
+	// The next profile gets the project of one that is deleted, but not its limit.
+	p.set("terminal.container_disk", "1")
+	d.ctl("profile", "delete", "coder").ok()
+	writeFile(t, neighbour.path("memories/large"), strings.Repeat("x", 2<<20))
+	d.ctl("profile", "create", "heir", "--clone", "default").ok()
 }
 
 func TestDiskFloor(t *testing.T) {

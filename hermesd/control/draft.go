@@ -20,6 +20,9 @@ func draftName() string { return "." + strings.ToLower(rand.Text()) }
 func (c *control) assemble(fill func(draft string) (name string, err error)) (changed msg.Changed, err error) {
 	draft, name := draftName(), ""
 	if _, err = privsep.Call(c.proc.Parent, msg.Create{Profile: draft}); err == nil {
+		_, err = privsep.Call(c.proc.Parent, msg.SetQuota{Profile: draft}) // its project may have a deleted profile's
+	}
+	if err == nil {
 		name, err = fill(draft)
 	}
 	if err == nil {
