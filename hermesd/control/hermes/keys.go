@@ -88,7 +88,8 @@ func (k Keys) AddEnv(values map[string]string) {
 	}
 }
 
-var jsonMember = regexp.MustCompile(`"([^"\\]+)"\s*:\s*("(?:[^"\\]|\\.)*")`)
+// jsonMember takes in every string, so that no closing quote passes for an opening one.
+var jsonMember = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"(?:\s*:\s*("(?:[^"\\]|\\.)*"))?`)
 
 // AddTokens adds those in a file of logins, such as auth.json, whatever its layout.
 func (k Keys) AddTokens(file string, data []byte) {

@@ -24,6 +24,7 @@ func FuzzApprovalsCountOnce(f *testing.F) {
 
 func FuzzTokenIsFoundAmongAnyMembers(f *testing.F) {
 	f.Add("note", `a "b": \`, "/+&")
+	f.Add(`"`, ":", "")
 	f.Fuzz(func(t *testing.T, name, value, tail string) {
 		token := "made-up-0123456789" + string([]rune(tail)) + "0"
 		file, _ := json.Marshal([]map[string]string{{name: value}, {"access_token": token}})
