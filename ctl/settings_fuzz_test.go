@@ -36,7 +36,7 @@ func FuzzSettingAdmitsOnlyItsHost(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, setting string) {
 		entry := webHost(setting)
-		if p, err := hostname.ParsePattern(entry); strings.ContainsAny(entry, "@/ ") || err == nil && p.Wildcard && !strings.Contains(setting, "*.") {
+		if p, err := hostname.ParsePattern(entry); strings.ContainsAny(entry, "@/ ") || err == nil && p.Wildcard {
 			t.Errorf("the entry is %q", entry)
 		}
 	})
