@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -87,6 +89,9 @@ func (c *client) call(m msg.CallMCP) (msg.ToolResult, error) {
 		params.Arguments = m.Arguments
 	}
 	result, err := session.CallTool(ctx, params)
+	if errors.Is(err, io.EOF) || errors.Is(err, mcp.ErrConnectionClosed) {
+		time.Sleep(time.Second) // this job is about to end, and the worker then has the server's last words
+	}
 	if err != nil {
 		return msg.ToolResult{}, err
 	}
