@@ -40,7 +40,7 @@ func TestBackendSSH(t *testing.T) {
 	p := d.profile("p", "terminal.backend", "ssh")
 	p.pipe("\ufeffTERMINAL_SSH_HOST=Box.Test \r\nTERMINAL_SSH_PORT=2222\r\nexport TERMINAL_SSH_USER=worker\r\nTERMINAL_SSH_KEY=~/.ssh/id\r\n", "secret", "load", "-").ok()
 	p.sh("true").exits(msg.StatusFailed).says("secret set TERMINAL_SSH_KEY")
-	p.secret("TERMINAL_SSH_KEY", file("stranger"))
+	p.pipe(file("stranger"), "secret", "set", "TERMINAL_SSH_KEY").ok().neverSays("--host")
 
 	offered := strings.Join(strings.Fields(file("host.pub"))[:2], " ")
 	p.sh("touch ran").exits(msg.StatusFailed).says("none is pinned", "SHA256:", "terminal.ssh_host_keys '"+offered+"'")

@@ -144,7 +144,7 @@ func (pol *policy) advice(name, value string) (warnings []string) {
 	} else if config.GatewayVariable(name) && !pol.Secrets.Mentions(name) {
 		return nil
 	} else if len(b.Hosts) == 0 {
-		if pol.Secrets.InSandbox(name) == config.Nothing && !pol.Secrets.IsInput(name) {
+		if pol.Secrets.InSandbox(name) == config.Nothing && !pol.Secrets.IsInput(name) && !config.BackendCredential(name) {
 			warnings = []string{name + " is bound to no host, so no sandbox sees it; give --host"}
 		}
 		return warnings

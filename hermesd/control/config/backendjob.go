@@ -22,6 +22,16 @@ var backendCredentials = map[string][]string{
 	msg.BackendVercel:  {"VERCEL_TOKEN"},
 }
 
+// BackendCredential reports whether a backend's job is given the named value.
+func BackendCredential(name string) bool {
+	for _, names := range backendCredentials {
+		if slices.Contains(names, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // A BackendEnv is what a backend is configured by, beside the keys.
 type BackendEnv struct {
 	ChatEnv
