@@ -78,7 +78,7 @@ func (c *ctl) putQuestion(open context.Context, worker *privsep.Chan, q msg.Appr
 			_, _ = privsep.Call(worker, answer) // it fails only if the question has been settled
 			return
 		}
-		_, err := privsep.Call(cmp.Or(c.control, worker), answer)
+		_, err := privsep.Call(c.controlOr(worker), answer)
 		if err == nil {
 			return
 		}

@@ -26,6 +26,8 @@ func ask[R any](c *ctl, req msg.Request[R]) (reply R, err error) {
 }
 
 func (c *ctl) connect() error {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
 	if c.control != nil {
 		return nil
 	}
@@ -43,6 +45,14 @@ func (c *ctl) connect() error {
 	c.control = privsep.NewChan(conn, "hermesd", "")
 	go func() { _ = c.control.Serve(nil) }()
 	return nil
+}
+
+// controlOr returns the channel to control or, if this user is only a tenant, to the worker.
+func (c *ctl) controlOr(worker *privsep.Chan) *privsep.Chan {
+	if c.connect() != nil {
+		return worker
+	}
+	return c.control
 }
 
 func (c *ctl) dial(socket string) (*os.File, error) {

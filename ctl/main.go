@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -37,7 +38,8 @@ const globalUsage = "[-j] [-p profile] [-s rundir]"
 type ctl struct {
 	json            bool
 	profile, rundir string
-	profileNamed    bool // by -p or HERMES_PROFILE
+	profileNamed    bool       // by -p or HERMES_PROFILE
+	connecting      sync.Mutex // questions from several sessions may connect at once
 	control         *privsep.Chan
 	patience        time.Duration // for the socket to appear
 	// failure is the exit status for an error of ours.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -59,7 +58,7 @@ var promptAnswers = map[string]string{
 // describeQuestion shows a question, and returns the answers that this user may give.
 func (c *ctl) describeQuestion(tty *os.File, q msg.Approval) (choices string) {
 	fmt.Fprintf(tty, "hermesctl: %s: approval %s: %s\n    %s\n", c.profile, q.ID, msg.Printable(q.Reason), msg.Printable(commandIn(q)))
-	if c.control != nil && q.Listable {
+	if q.Listable && c.connect() == nil {
 		return "[o]nce, [s]ession, [a]lways or [D]eny"
 	}
 	return "[o]nce, [s]ession or [D]eny"
@@ -82,7 +81,7 @@ func (p *approvalPrompt) ask(tty *os.File, worker *privsep.Chan, q msg.Approval)
 		}
 		to := worker
 		if answer.Choice == msg.Always {
-			to = cmp.Or(p.c.control, worker)
+			to = p.c.controlOr(worker)
 		}
 		if _, err = privsep.Call(to, answer); err == nil || answer.Choice != msg.Always {
 			return

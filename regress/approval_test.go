@@ -218,7 +218,9 @@ func TestApprovalOnTheTerminal(t *testing.T) {
 	h.ended().exits(msg.StatusRefused)
 	h, _ = prompted(flagged + "; cat")
 	p.answered(h, "approve").prints("removed\nyes")
-	h, _ = prompted(flagged)
+	if h, screen = prompted(flagged); !strings.Contains(screen, "[a]lways") { // though root has not come by way of control
+		t.Fatalf("the prompt is %q", screen)
+	}
 	fmt.Fprintln(master, "what?\n A ")
 	h.ended().prints("removed")
 	p.ctl("config", "get", "command_allowlist").says(flagged)
