@@ -99,8 +99,11 @@ func (c *ctl) attach(table ...privsep.Handler) (*session, error) {
 // reachWorker returns a connection and, if control must take it to the worker, its other end.
 func (c *ctl) reachWorker() (ours, theirs *os.File, err error) {
 	// Root is an administrator on any socket, and needs control only to start the profile.
-	if os.Geteuid() == 0 && msg.CheckName(c.profile) == nil {
-		if ours, err = c.dial("profiles/" + c.profile + msg.WhileRunning); err == nil {
+	// The root of a user namespace is not the host's, and sees the socket as nobody's.
+	shortcut := "profiles/" + c.profile + msg.WhileRunning
+	var st unix.Stat_t
+	if os.Geteuid() == 0 && msg.CheckName(c.profile) == nil && unix.Stat(c.rundir+"/"+shortcut, &st) == nil && st.Uid == 0 {
+		if ours, err = c.dial(shortcut); err == nil {
 			return ours, nil, nil
 		}
 	}

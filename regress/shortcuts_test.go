@@ -3,6 +3,7 @@ package regress
 import (
 	"net/netip"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -33,6 +34,18 @@ func TestRootGoesStraightToARunningWorker(t *testing.T) {
 	a.ctl("profile", "stop").ok()
 	if _, err := os.Stat(shortcut); err == nil {
 		t.Error("a stopped profile passes for running")
+	}
+}
+
+func TestAdministratorInAUserNamespaceIsNoTenant(t *testing.T) {
+	a, _ := tenantTeams(t)
+	a.sh("true").ok()
+	ctl := a.command("exec", "true")
+	cmd := exec.Command("unshare", append([]string{"--map-root-user"}, ctl.Args...)...)
+	cmd.Env = ctl.Env
+	run(t, as(cmd, tenantAnn, tenantAdmins, tenantTeamA)).ok()
+	if record := a.audit("exec")[1]; *record.UID != tenantAnn || !strings.Contains(record.Reason, "an administrator") {
+		t.Errorf("the log has %+v", record)
 	}
 }
 
