@@ -103,7 +103,9 @@ func (c *ctl) runQuietly(req msg.Request[msg.Streams], signals []os.Signal, rela
 		select { // before any output can tell the caller that the command is up
 		case <-catching:
 		case early := <-exited:
-			catch.Stop()
+			if catch.Stop() { // its output may yet keep us waiting
+				catch.Reset(10 * time.Millisecond)
+			}
 			exited <- early
 		}
 		finish := relay(streams)

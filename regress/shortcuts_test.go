@@ -67,6 +67,46 @@ func TestSandboxBuiltAheadIsNew(t *testing.T) {
 	eventually(t, "one that is not wanted ends", func() bool { return inits() == 0 })
 }
 
+func TestNoSandboxIsBuiltAheadPastTheLimit(t *testing.T) {
+	p := startDaemon(t).profile("p", "terminal.max_sandboxes", "1")
+	// The name of a command's cgroup begins with the number of its sandbox.
+	number := func(where string) string {
+		return p.shIn(where, `sed -n 's|.*/\([0-9]*\)\.[0-9]*$|\1|p' /proc/self/cgroup`).text()
+	}
+	for range 3 {
+		number("--fresh")
+	}
+	if got := number("--task=default"); got != "4" {
+		t.Errorf("the fourth sandbox that was asked for has the number %q", got)
+	}
+}
+
+// TestSignalAfterAQuickCommand sends one that Go ignores unless it is caught, while output waits.
+func TestSignalAfterAQuickCommand(t *testing.T) {
+	p := startDaemon(t).profile("p")
+	r, w, err := os.Pipe()
+	check(t, err)
+	defer r.Close()
+	defer w.Close()
+	size, err := unix.FcntlInt(w.Fd(), unix.F_GETPIPE_SZ, 0)
+	check(t, err)
+	_, err = w.Write(make([]byte, size))
+	check(t, err)
+	for n := range 20 {
+		cmd := p.command("exec", "echo")
+		cmd.Stdout = w
+		check(t, cmd.Start())
+		eventually(t, "the command has ended", func() bool { return len(p.audit("exit")) > n })
+		eventually(t, "the signal ends hermesctl", func() bool {
+			_ = cmd.Process.Signal(unix.SIGUSR1)
+			return !alive(cmd.Process.Pid)
+		})
+		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 128+int(unix.SIGUSR1) {
+			t.Fatal(cmd.ProcessState)
+		}
+	}
+}
+
 // TestCgroupIsReusedOnlyWhenEmpty would find the first command's process killed with the second.
 func TestCgroupIsReusedOnlyWhenEmpty(t *testing.T) {
 	p := startDaemon(t).profile("p")

@@ -115,14 +115,16 @@ func (ss *sandboxes) reserve(want wish) (s *sandbox, isNew bool, err error) {
 	if plan.shape.Scratch && (where.Try != "" || where.Lasting && !kept) {
 		return nil, false, errors.New("terminal.container_persistent is off, so no file or server lasts, but in a --task")
 	}
-	if n := len(ss.all) - ss.packers(); n >= ss.policy.MaxSandboxes && want.use != forPacking {
-		return nil, false, fmt.Errorf("the profile has as many sandboxes as terminal.max_sandboxes allows: %d", n)
+	if ss.room() <= 0 && want.use != forPacking {
+		return nil, false, fmt.Errorf("the profile has as many sandboxes as terminal.max_sandboxes allows: %d", len(ss.all)-ss.packers())
 	}
 	if err := ss.checkTry(where.Try); err != nil {
 		return nil, false, err
 	}
 	if !kept && where.Try == "" && !plan.isRemote() {
 		s = ss.takeSpare(plan)
+	} else if ss.room() <= 1 {
+		ss.spare.drop()
 	}
 	if isNew = s == nil; isNew {
 		s = newSandbox(plan)
@@ -132,6 +134,9 @@ func (ss *sandboxes) reserve(want wish) (s *sandbox, isNew bool, err error) {
 	}
 	return s, isNew, nil
 }
+
+// room is how many more sandboxes the policy allows. The caller holds ss.mu.
+func (ss *sandboxes) room() int { return ss.policy.MaxSandboxes - len(ss.all) + ss.packers() }
 
 // packers counts the kept sandbox that serves only the remote ones. The caller holds ss.mu.
 func (ss *sandboxes) packers() int {

@@ -21,7 +21,7 @@ func (ss *sandboxes) takeSpare(plan blueprint) (s *sandbox) {
 		s = nil
 	}
 	ss.spare.drop()
-	if time.Since(ss.spare.asked) < spareLife {
+	if time.Since(ss.spare.asked) < spareLife && ss.room() > 1 { // for the caller's, and this one
 		ss.buildSpare(plan)
 	}
 	ss.spare.asked = time.Now()
