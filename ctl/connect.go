@@ -98,7 +98,7 @@ func (c *ctl) attach(table ...privsep.Handler) (*session, error) {
 
 // reachWorker returns a connection and, if control must take it to the worker, its other end.
 func (c *ctl) reachWorker() (ours, theirs *os.File, err error) {
-	// Root is an administrator on any socket, and needs control only to start the profile.
+	// Root can open any profile's socket, and needs control only to start the profile.
 	// The root of a user namespace is not the host's, and sees the socket as nobody's.
 	shortcut := "profiles/" + c.profile + msg.WhileRunning
 	var st unix.Stat_t

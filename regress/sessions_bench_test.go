@@ -51,7 +51,9 @@ func BenchmarkSessionSearch(b *testing.B) {
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			search := func() *exec.Cmd { return p.command("sessions", "search", c[1]) }
-			grep := func() *exec.Cmd { return exec.Command("sh", "-c", `grep -F "$0" "$1" | tail -n 20`, c[1], p.dir+"/plain") }
+			grep := func() *exec.Cmd {
+				return exec.Command("sh", "-c", `grep -F "$0" "$1" | tail -n 20`, c[1], p.dir+"/plain")
+			}
 			race{search, grep, "grep", 3, 7, nil}.run(b)
 		})
 	}

@@ -241,7 +241,7 @@ func (w *worker) answerAs(o origin, id, choice string, may func(msg.Approval) bo
 func (w *worker) forgetGrants(session string) { w.guard.book.Forget(session) }
 
 // owns reports whether a client may see and answer a question.
-func (c *client) owns(a msg.Approval) bool { return !c.tenant || a.UID != nil && *a.UID == *c.uid }
+func (c *client) owns(a msg.Approval) bool { return c.admitted || a.UID != nil && *a.UID == *c.uid }
 
 func (c *client) listApprovals(msg.ListApprovals) ([]msg.Approval, error) {
 	return c.w.guard.book.List(c.owns), nil

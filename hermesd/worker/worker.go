@@ -48,7 +48,10 @@ type client struct {
 	*privsep.Chan
 	w *worker
 	origin
-	chat clientChat
+	// admitted is set if it came by way of control. Whoever comes by the profile's socket has
+	// a say only over its own commands, since root there may be a container's.
+	admitted bool
+	chat     clientChat
 
 	mu      sync.Mutex
 	command *command
@@ -138,7 +141,7 @@ func (w *worker) accept(listener *os.File) error {
 	}
 	uid, err := w.proc.Identify(conn)
 	if err == nil {
-		w.serve(conn, uid, uid != 0)
+		w.serve(conn, uid, false)
 	}
 	return err
 }
@@ -146,13 +149,13 @@ func (w *worker) accept(listener *os.File) error {
 func (w *worker) admit(_ *privsep.Chan, m msg.Admit) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.serve(m.Channel, m.UID, false)
+	w.serve(m.Channel, m.UID, true)
 }
 
 // serve adds a client. The caller holds w.mu.
-func (w *worker) serve(conn *os.File, uid int, tenant bool) {
-	c := &client{Chan: privsep.NewChan(conn, "a client", ""), w: w, origin: origin{uid: &uid, tenant: tenant}}
-	if tenant && len(w.clients) >= maxTenants {
+func (w *worker) serve(conn *os.File, uid int, admitted bool) {
+	c := &client{Chan: privsep.NewChan(conn, "a client", ""), w: w, origin: origin{uid: &uid, tenant: !admitted && uid != 0}, admitted: admitted}
+	if c.tenant && len(w.clients) >= maxTenants {
 		c.dismiss(fmt.Sprintf("the profile has %d clients, which is the limit", maxTenants))
 		return
 	}
