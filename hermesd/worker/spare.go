@@ -15,10 +15,8 @@ type spare struct {
 
 // takeSpare returns the spare if it fits plan, and otherwise nil. The caller holds ss.mu.
 func (ss *sandboxes) takeSpare(plan blueprint) (s *sandbox) {
-	if s = ss.spare.box; s != nil && s.blueprint == plan && !s.ended() {
-		ss.spare.box = nil
-	} else {
-		s = nil
+	if box := ss.spare.box; box != nil && box.blueprint == plan && !box.ended() {
+		s, ss.spare.box = box, nil
 	}
 	ss.spare.drop()
 	if time.Since(ss.spare.asked) < spareLife && ss.room() > 1 { // for the caller's, and this one
