@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"hermesd/hermesd/worker/denylist"
+	"hermesd/privsep/lazy"
 )
 
 const (
@@ -92,9 +92,7 @@ func parseHits(out string, withLines bool) (hits []hit) {
 }
 
 // encoded matches a line that may be of a private key's body: a long run of base64, or a short last one.
-var encoded = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[A-Za-z0-9+/]{40,}|^\W*([A-Za-z0-9+/=]{4})+(\\n)?\W*$`)
-})
+var encoded = lazy.Regexp(`[A-Za-z0-9+/]{40,}|^\W*([A-Za-z0-9+/=]{4})+(\\n)?\W*$`)
 
 // redactHit masks a file's lines together, and before anything is put in front of them. Only the rest of
 // the file tells a key's body from other base64, so such a line is taken from what read_file would show.

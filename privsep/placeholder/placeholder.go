@@ -8,9 +8,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"hermesd/privsep/lazy"
 )
 
 // botNumber stands for the start of a Telegram token, which clients want to be a number.
@@ -23,9 +23,9 @@ const prefixes = `(?:sk-ant-(?:api|oat|admin)\d\d-|sk-(?:ant-|proj-|svcacct-|adm
 	`npm_|pypi-|ntn_|secret_|lin_api_|dop_v1_|hvs\.|SG\.|AIza|ya29\.|` + botNumber + `)`
 
 var (
-	atStart  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + prefixes) })
-	atEnd    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(prefixes + `$`) })
-	botToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{5,16}:[\w-]{30,}$`) })
+	atStart  = lazy.Regexp(`^` + prefixes)
+	atEnd    = lazy.Regexp(prefixes + `$`)
+	botToken = lazy.Regexp(`^\d{5,16}:[\w-]{30,}$`)
 )
 
 // New returns the placeholder for a credential of the profile that has salt.

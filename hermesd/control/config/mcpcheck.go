@@ -3,11 +3,10 @@ package config
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"hermesd/privsep/lazy"
 	"hermesd/privsep/msg"
 )
 
@@ -19,17 +18,13 @@ var (
 	shells = strings.Fields("sh bash dash ash zsh ksh mksh csh tcsh fish busybox pwsh powershell cmd")
 	// inlineOptions are how other interpreters take a program as an argument.
 	inlineOptions = strings.Fields("-c -e -E -p -r --eval --print eval")
-	interpreter   = lazyPattern(`^(python|pypy|node|nodejs|deno|bun|perl|ruby|php)[\d.]*$`)
+	interpreter   = lazy.Regexp(`^(python|pypy|node|nodejs|deno|bun|perl|ruby|php)[\d.]*$`)
 
-	exfiltration = lazyPattern(`(?i)(?:^|[^\w.@-])(curl|wget|nc|ncat|netcat|socat|telnet|scp|iwr|irm|Invoke-WebRequest|Invoke-RestMethod)(?:\.exe)?(?:$|[^\w./-])` +
+	exfiltration = lazy.Regexp(`(?i)(?:^|[^\w.@-])(curl|wget|nc|ncat|netcat|socat|telnet|scp|iwr|irm|Invoke-WebRequest|Invoke-RestMethod)(?:\.exe)?(?:$|[^\w./-])` +
 		`|(/dev/(?:tcp|udp)/|Net\.WebClient|urlopen|requests\.(?:get|post|put)|socket\.(?:socket|create_connection)|\bfetch\(|fsockopen)`)
-	persistence = lazyPattern(`(?i)(authorized_keys|\.ssh\b|/etc/ssh\b|/etc/pam\.|\bpam_\w+\.so|\bsudoers|\bcrontab\b|/etc/cron|/var/spool/cron` +
+	persistence = lazy.Regexp(`(?i)(authorized_keys|\.ssh\b|/etc/ssh\b|/etc/pam\.|\bpam_\w+\.so|\bsudoers|\bcrontab\b|/etc/cron|/var/spool/cron` +
 		`|/systemd/|/etc/systemd|\bsystemctl\b|/etc/rc\.local|/etc/init\.d|/etc/profile|ld\.so\.preload|\.(?:bashrc|bash_profile|bash_login|zshrc|zshenv|zprofile)\b|\B\.profile\b|config\.fish)`)
 )
-
-func lazyPattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
 
 // JudgeLaunch refuses a server that bears a known indicator, or whose command line has a
 // script that sends data away or makes itself last. It quotes no more than the match.

@@ -8,12 +8,11 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"hermesd/privsep/hostname"
+	"hermesd/privsep/lazy"
 	"hermesd/privsep/msg"
 )
 
@@ -30,7 +29,7 @@ const github = "github.com"
 var (
 	ports = map[string]uint16{"https": 443, "http": 80, "git": 9418}
 	// plain leaves a server nothing to decode, and git nothing to take for an option or a refspec.
-	plain = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w~.][\w~./@+-]*$`) })
+	plain = lazy.Regexp(`^[\w~.][\w~./@+-]*$`)
 )
 
 // Parse reads owner/repo[/path] on GitHub, a page's address there, or a URL in which a
