@@ -154,11 +154,7 @@ func TestApprovalByTenants(t *testing.T) {
 	h := p.held(as(p.command("exec", "sh", "-c", flagged), tenantAnn, tenantTeamA))
 	bob("-j", "approvals").prints("[]")
 	bob("approve", h.ID).fails()
-	conn, err := privsep.Dial(p.rundir + "/profiles/a.sock") // as root, which may be a container's
-	check(t, err)
-	socket := privsep.NewChan(conn, "worker", "")
-	defer socket.Close()
-	go func() { _ = socket.Serve(nil) }()
+	socket := p.dial("profiles/a.sock") // as root, which may be a container's
 	if _, err := privsep.Call(socket, msg.Answer{ID: h.ID, Choice: msg.Once}); err == nil {
 		t.Fatal("root answered another's question on the profile's socket")
 	}

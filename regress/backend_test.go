@@ -159,11 +159,7 @@ func TestBackendThatIsNotSetUp(t *testing.T) {
 		p.tool("write_file", "path", "ran", "content", "").fails().says(lacks...)
 	}
 	// The sandboxes in which tried changes are reviewed are no way round it.
-	conn, err := privsep.Dial(p.rundir + "/profiles/p.sock")
-	check(t, err)
-	worker := privsep.NewChan(conn, "worker", "")
-	defer worker.Close()
-	go func() { _ = worker.Serve(nil) }()
+	worker := p.dial("profiles/p.sock")
 	p.set("terminal.backend", "singularity")
 	for _, try := range []msg.Try{msg.TryReview, msg.TryKeep} {
 		_, err := privsep.Call(worker, msg.Exec{Argv: [][]byte{[]byte("touch"), []byte("/workspace/ran")}, Where: msg.Where{Try: try}})

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/privsep"
 	"hermesd/privsep/cgroup"
 	"hermesd/privsep/msg"
 )
@@ -150,6 +151,17 @@ func (d *daemon) stop() {
 	if status := d.signal(unix.SIGTERM); status != 0 {
 		d.t.Errorf("hermesd's exit status after SIGTERM is %d", status)
 	}
+}
+
+// dial speaks on one of the daemon's sockets without hermesctl, until the test ends.
+func (d *daemon) dial(socket string) *privsep.Chan {
+	d.t.Helper()
+	conn, err := privsep.Dial(d.rundir + "/" + socket)
+	check(d.t, err)
+	c := privsep.NewChan(conn, socket, "")
+	d.t.Cleanup(c.Close)
+	go func() { _ = c.Serve(nil) }()
+	return c
 }
 
 func (d *daemon) log() string {

@@ -62,11 +62,7 @@ func TestDiskQuota(t *testing.T) {
 	p.set("terminal.container_disk", "1G").sh(`fallocate -l 20M d`).ok()
 
 	// This is what doctor asks. The rest of its work takes long under emulation.
-	conn, err := privsep.Dial(d.rundir + "/hermesd.sock")
-	check(t, err)
-	control := privsep.NewChan(conn, "control", "")
-	defer control.Close()
-	go func() { _ = control.Serve(nil) }()
+	control := d.dial("hermesd.sock")
 	if limits, err := privsep.Call(control, msg.ShowDisk{}); err != nil || !slices.Equal(limits.Quota, []string{"coder", "default"}) {
 		t.Errorf("quotas are in force for %+v: %v", limits, err)
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"testing"
 )
@@ -59,9 +58,7 @@ func egressCompare(p profile, inside, outside string, env ...string) (ours, peer
 		cmd.Env = append(env, "EGRESS_CLIENT=1")
 		in, out = append(in, decode[float64](p.sh(egressClient+inside))), append(out, decode[float64](run(p.t, cmd)))
 	}
-	slices.Sort(in)
-	slices.Sort(out)
-	return in[rounds/2], out[rounds/2]
+	return median(in), median(out)
 }
 
 // BenchmarkEgressTunnel downloads 2 GB through CONNECT. Squid keeps no log; the audit log is on.

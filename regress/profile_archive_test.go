@@ -128,13 +128,7 @@ func TestProfileExportOfWhatRootLeft(t *testing.T) {
 func TestProfileSlowExportHoldsOnlyItself(t *testing.T) {
 	d := startDaemon(t)
 	p := d.profile("slow")
-	p.sh("head -c 2000000 /dev/urandom >big").ok()
-	export := p.command("profile", "export")
-	out, err := export.StdoutPipe()
-	check(t, err)
-	check(t, export.Start())
-	_, err = io.ReadFull(out, make([]byte, 512))
-	check(t, err)
+	export, _ := p.stalledExport()
 	p.sh("true").fails().says("busy with export")
 	d.ctl("profile", "delete", "slow").fails().says("busy with export")
 	d.ctl("reload").ok()
@@ -142,6 +136,19 @@ func TestProfileSlowExportHoldsOnlyItself(t *testing.T) {
 	check(t, export.Process.Kill())
 	_ = export.Wait()
 	eventually(t, "the profile is released", func() bool { return p.sh("test -s big").status == 0 })
+}
+
+// stalledExport begins an export that is too large to end until the rest is read.
+func (p profile) stalledExport() (*exec.Cmd, io.Reader) {
+	p.t.Helper()
+	p.sh("head -c 2000000 /dev/urandom >big").ok()
+	export := p.command("profile", "export")
+	out, err := export.StdoutPipe()
+	check(p.t, err)
+	check(p.t, export.Start())
+	_, err = io.ReadFull(out, make([]byte, 512))
+	check(p.t, err)
+	return export, out
 }
 
 // profileArchive makes an archive whose digest is right.

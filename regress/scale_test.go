@@ -16,11 +16,7 @@ import (
 
 // scaleTo adds stopped profiles, each with a small policy, until there are n beside default.
 func scaleTo(d *daemon, n int) {
-	conn, err := privsep.Dial(d.rundir + "/hermesd.sock")
-	check(d.t, err)
-	control := privsep.NewChan(conn, "control", "")
-	defer control.Close()
-	go func() { _ = control.Serve(nil) }()
+	control := d.dial("hermesd.sock")
 	for i := len(decode[[]msg.Profile](d.ctl("-j", "profile", "list"))); i <= n; i++ {
 		p := profile{d, fmt.Sprintf("p%04d", i)}
 		_, err := privsep.Call(control, msg.CreateProfile{Profile: p.name})

@@ -58,10 +58,7 @@ func TestTenantCannotWidenPolicy(t *testing.T) {
 		tenantRun(a, tenantAnn, tenantTeamA, strings.Fields(command)...).fails().says("daemon.admin_group")
 	}
 	// Its socket takes none of an administrator's messages, even from root.
-	conn, err := privsep.Dial(a.rundir + "/profiles/a.sock")
-	check(t, err)
-	socket := privsep.NewChan(conn, "worker", "")
-	go func() { _ = socket.Serve(nil) }()
+	socket := a.dial("profiles/a.sock")
 	if _, err := privsep.Call(socket, msg.SetKey{Profile: "a", Key: "egress.allow", Value: "example.com"}); err == nil {
 		t.Error("a profile's socket took SetKey")
 	}
