@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -59,14 +60,21 @@ func (s *store) startJob(m msg.StartJob) (started msg.StartedJob, err error) {
 	if err != nil {
 		return started, fmt.Errorf("cannot build its sandbox: %w", err)
 	}
+	return s.launch(svc, now, opened, m)
+}
+
+// launch runs the job in the sandbox that was opened for it. svc is how known has it.
+func (s *store) launch(svc service, known *state, opened msg.Sandbox, m msg.StartJob) (started msg.StartedJob, err error) {
 	box := privsep.NewChan(opened.Init, "its sandbox", "")
 	ours, theirs, err := privsep.Socketpair()
 	if err != nil {
 		box.Close()
 		return started, err
 	}
-	s.watch(svc, opened.ID, box, privsep.NewChan(ours, "worker", ""))
-	if s.state.Load() != now {
+	starting, answered := context.WithCancel(context.Background())
+	defer answered()
+	s.watch(starting, svc, opened.ID, box, privsep.NewChan(ours, "worker", ""))
+	if s.state.Load() != known {
 		s.services.review(s.state.Load())
 	}
 	run := msg.Run{Command: 1, Channel: m.Channel, Env: msg.AddVariables(opened.Env, slices.Concat(svc.env, svc.Env))}
@@ -94,8 +102,9 @@ func (s *store) recordStart(svc service, refusal error) error {
 	return s.proc.Record(e)
 }
 
-// watch ends each of a job's two channels with the other.
-func (s *store) watch(svc service, id int, box, life *privsep.Chan) {
+// watch ends each of a job's two channels with the other. init can tell of a quick job's end
+// before it has handed over its streams, so the sandbox stays until starting is done.
+func (s *store) watch(starting context.Context, svc service, id int, box, life *privsep.Chan) {
 	ss := &s.services
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -107,7 +116,7 @@ func (s *store) watch(svc service, id int, box, life *privsep.Chan) {
 	go func() {
 		s.serveInit(id, box, func(m msg.Exited) {
 			_ = privsep.Send(life, m)
-			box.Close()
+			context.AfterFunc(starting, box.Close)
 		})
 		life.Close()
 		ss.mu.Lock()

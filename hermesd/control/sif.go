@@ -79,7 +79,7 @@ func (p *profile) storeSIF(pol *policy, file string) (msg.Image, error) {
 	read := func(size int64) msg.StartJob { return msg.StartJob{Name: name, Arguments: []string{fmt.Sprint(size)}} }
 	header, err := p.c.pipeJob(p.name, read(msg.SIFHeaderSize), nil, msg.SIFHeaderSize)
 	if err != nil {
-		return msg.Image{}, fmt.Errorf("it must be a file that every user may read: %w", err)
+		return msg.Image{}, fmt.Errorf("%w (it must be a file that every user may read)", err)
 	} else if !msg.IsSIF(header) {
 		return msg.Image{}, errors.New("it is not a SIF file")
 	}
