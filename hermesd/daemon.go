@@ -159,7 +159,7 @@ func (d *daemon) violated(reporter *privsep.Chan, m msg.Violated) {
 	log.Print(msg.Printable(fmt.Sprintf("%s: %s broke the protocol: %.200s", reporter.Label(), m.Role, m.Reason)))
 	accused := d.sharedChild(m.Role)
 	if u, err := d.unit(reporter.Profile); err == nil && accused != nil && u.disputes.Add(1) <= 8 {
-		go func() { u.reconnect(accused); u.wake() }()
+		go func() { u.reconnect(accused); u.wake(true) }()
 	} else if reporter.Profile != "" {
 		reporter.Close()
 	} else if u, err := d.unit(m.Profile); err == nil {

@@ -73,7 +73,7 @@ func (u *unit) running() map[string]*privsep.Process {
 func (u *unit) watch() {
 	for privsep.AwaitClient(u.socket) == nil {
 		if u.running() == nil {
-			u.wake()
+			u.wake(false)
 		}
 		if u.running() != nil {
 			<-u.down
@@ -84,9 +84,9 @@ func (u *unit) watch() {
 }
 
 // wake leaves the start to control, which knows the limits. It also reports any failure.
-func (u *unit) wake() {
+func (u *unit) wake(resume bool) {
 	if socket, err := privsep.Dup(u.socket); err == nil {
-		_, _ = privsep.Call(u.d.peer("control"), msg.Wake{Profile: u.name, Listener: socket})
+		_, _ = privsep.Call(u.d.peer("control"), msg.Wake{Profile: u.name, Listener: socket, Resume: resume})
 	}
 }
 
@@ -187,7 +187,7 @@ func (u *unit) failLocked(cause error) {
 	log.Printf("%s: %v; restarting the profile in %v", u.name, cause, delay)
 	time.AfterFunc(delay, func() {
 		if u.status().State == msg.Failed { // not if it was stopped meanwhile
-			u.wake()
+			u.wake(true)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -72,6 +73,25 @@ func TestRestartEachChild(t *testing.T) {
 			t.Errorf("no back-off of %s in the log", delay)
 		}
 	}
+}
+
+func TestStopOutranksARestartOnItsWay(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	p.sh("true").ok()
+	audit, worker := p.processes("")["audit"].PID, p.processes(p.name)["worker"].PID
+	check(t, unix.Kill(audit, unix.SIGSTOP)) // so that the stop holds the profile while it waits for its record
+	stop := p.command("profile", "stop")
+	check(t, stop.Start())
+	time.Sleep(500 * time.Millisecond)
+	_ = unix.Kill(worker, unix.SIGKILL)
+	time.Sleep(500 * time.Millisecond) // past the back-off
+	check(t, unix.Kill(audit, unix.SIGCONT))
+	check(t, stop.Wait())
+	p.set("terminal.timeout", "100") // which queues behind the restart
+	if got := p.state().State; got != msg.Stopped {
+		t.Errorf("the profile is %s", got)
+	}
+	p.sh("true").ok()
 }
 
 func TestNothingRunsUnrecorded(t *testing.T) {

@@ -18,6 +18,7 @@ type profile struct {
 	c         *control
 	name      string
 	worker    *privsep.Chan // the worker whose unit has a policy
+	stopped   bool          // on purpose, and not started since
 	group     *int          // to which its socket is open; nil if unknown
 	fault     error         // why its files are not in force; guarded by c.mu
 	absent    error         // why it can be neither started nor changed: it is held, or deleted
@@ -157,6 +158,7 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if !p.mayHaveStrays(pol) && !start && !hasBots && !p.running() {
 		return p.note(nil)
 	}
+	p.stopped = false
 	if _, err := privsep.Call(parent, msg.Start{Profile: p.name, Limits: pol.Limits}); err != nil {
 		_ = p.note(nil) // the parent remembers this one
 		return err
@@ -190,7 +192,7 @@ func (p *profile) configure(pol *policy, worker *privsep.Chan) error {
 
 func (p *profile) stop() error {
 	p.endRemotes()
-	p.worker = nil
+	p.worker, p.stopped = nil, true
 	_, err := privsep.Call(p.c.proc.Parent, msg.Stop{Profile: p.name})
 	return err
 }
@@ -216,6 +218,9 @@ func (c *control) wake(m msg.Wake) (msg.OK, error) {
 		return msg.OK{}, err
 	}
 	defer p.Unlock()
+	if m.Resume && p.stopped {
+		return msg.OK{}, nil
+	}
 	p.worker = nil
 	fault := p.run()
 	if fault == nil {

@@ -46,6 +46,7 @@ type Wake struct {
 	Returns[OK]
 	Profile  string
 	Listener *os.File `json:"-"`
+	Resume   bool     // it is for a profile that was running, and lapses if that has been stopped since
 }
 
 // What control asks of the parent.
