@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/msg"
+	"hermesd/regress/clouds"
 	"hermesd/regress/platforms"
 )
 
@@ -101,8 +103,7 @@ type part struct {
 
 func isShared(role string) bool { return role == "audit" || role == "control" || role == "board" }
 
-// parts returns every program that is given a channel. The other jobs have only their standard
-// streams, but for job-modal, which the worker serves as it does job-remote.
+// parts returns every program that is given a channel. The other jobs have only their standard streams.
 func parts(t *testing.T, types map[string]bool) map[string]part {
 	command, all := []string{"exec", "true"}, map[string]part{}
 	for role, after := range map[string]string{
@@ -136,6 +137,9 @@ func parts(t *testing.T, types map[string]bool) map[string]part {
 	all["job-remote"] = part{program: "job-remote", after: "OpenRemote", tables: exits, summon: command, prepare: func(p profile) {
 		p.set("terminal.backend", "ssh").loadEnv("TERMINAL_SSH_HOST=box.test", "TERMINAL_SSH_USER=worker").ok()
 		p.secret("TERMINAL_SSH_KEY", egressShell(p.daemon, `ssh-keygen -q -t ed25519 -N '' -f id; cat id`).ok().stdout)
+	}, stubborn: true}
+	all["job-modal"] = part{program: "job-modal", after: "OpenRemote", tables: exits, summon: command, prepare: func(p profile) {
+		p.set("terminal.backend", "modal").loadEnv("MODAL_TOKEN_ID="+clouds.TokenID, "MODAL_TOKEN_SECRET="+clouds.Token).ok()
 	}, stubborn: true}
 	all["job-gateway"] = part{program: "job-gateway", after: "StartBot", summon: []string{"sessions", "list"}, stubborn: true,
 		tables:  map[string][]string{"": tablesIn(t, types, "hermesd/worker/bot.go")[""], "route": {"Deliver"}},
@@ -237,13 +241,13 @@ func (s *stage) awaitEnd(last offence) {
 // play has a process of the victim's, or a chore, commit one offence.
 func (s *stage) play(o offence) {
 	s.victim.ctl("profile", "stop").ok() // which also forgets the back-off
+	ledger, _ := filepath.Glob(s.victim.path("db/remote.db*"))
+	for _, name := range ledger { // or a job that sweeps up after the last offence could take the order
+		check(s.t, os.Remove(name))
+	}
 	gained := s.tail()
 	s.order(o)
 	r := s.victim.ctl(s.summon...)
-	if waiting, _ := unix.IoctlGetInt(int(s.orders.Fd()), unix.TIOCINQ); waiting > 0 && s.summon[0] == "exec" {
-		s.victim.ctl("profile", "stop").ok() // the restart after the last offence overtook the first stop
-		r = s.victim.ctl(s.summon...)
-	}
 	defer func() {
 		if s.t.Failed() {
 			s.t.Logf("%q said: %s%s", s.summon, r.stdout, r.stderr)

@@ -140,6 +140,10 @@ func (rs *remotes) stopStray(e ledgerEntry) (found bool, err error) {
 	}
 	defer j.Close()
 	channel := privsep.NewChan(j.Channel, "the backend", "")
-	go func() { _ = channel.Serve(nil) }()
+	go func() {
+		if err := channel.Serve(nil); err != nil {
+			log.Printf("%s: %v", e.backend, err)
+		}
+	}()
 	return privsep.Call(channel, msg.StopRemote{Name: e.name})
 }
