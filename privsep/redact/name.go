@@ -185,7 +185,9 @@ func (v *view) assignment(n int) finding {
 	}
 	upper := !bytes.ContainsAny(word, alphanumeric[36:])
 	i, tight := v.sign(n)
-	if i == 0 || !always && !upper && !tight {
+	if i == 0 && string(word) == "password" {
+		return v.netrc(n)
+	} else if i == 0 || !always && !upper && !tight {
 		return finding{}
 	}
 	from, c := v.quote(i), inValue
@@ -219,6 +221,18 @@ func (v *view) assignment(n int) finding {
 		return finding{}
 	}
 	return v.secret(from, end, c)
+}
+
+// netrc masks the one word between the "password" that ends at n and the end of the line, unless
+// prose could have it. In a command that word could be a program, as after sudo -u password.
+func (v *view) netrc(n int) finding {
+	from := v.run(n, blank, 32)
+	end, _ := v.value(from, inVariable)
+	word := v.text[from:end]
+	if v.command || from == n || len(word) < 6 || len(word) > 256 || !v.endsLine(end) || !bytes.ContainsAny(word, alphanumeric[:10]) {
+		return finding{}
+	}
+	return v.secret(from, end, nil)
 }
 
 // cookies masks the value of the header whose name ends at n, from its first equals sign on.

@@ -219,7 +219,9 @@ func (v *view) word(n int) (f finding) {
 		return f
 	}
 	if v.has(n, "://") {
-		f = v.urlPassword(n + len("://"))
+		if f = v.webhook(n + len("://")); f.end == 0 {
+			f = v.urlPassword(n + len("://"))
+		}
 	} else if f = v.botToken(n); f.end == 0 {
 		f = v.assignment(n)
 	}

@@ -90,6 +90,24 @@ func (v *view) botToken(n int) finding {
 	return finding{}
 }
 
+// webhooks begin the URLs whose last part is all that it takes to post.
+var webhooks = strings.Fields(`hooks.slack.com/ discord.com/api/webhooks/ discordapp.com/api/webhooks/`)
+
+var inPath = only(alphanumeric + "_-/")
+
+// webhook looks at the host that begins at i.
+func (v *view) webhook(i int) finding {
+	for _, start := range webhooks {
+		if v.has(i, start) {
+			end := v.run(i+len(start), inPath, 256)
+			if from := bytes.LastIndexByte(bytes.TrimSuffix(v.text[:end], []byte("/")), '/') + 1; end-from >= 20 {
+				return finding{from: from, end: end, mask: stars}
+			}
+		}
+	}
+	return finding{}
+}
+
 var (
 	inLabel  = only(alphanumeric[:36] + " ")
 	inBase64 = only(alphanumeric + "+/=")
