@@ -106,6 +106,15 @@ func TestKanbanMembers(t *testing.T) {
 	d.ctl("kanban", "complete", "--claim", won[2], id).fails().says("expired")
 }
 
+func TestKanbanTakesNothingUnredacted(t *testing.T) {
+	p := startDaemon(t).profile("member")
+	p.daemon.ctl("kanban", "init", "--member", "member").ok()
+	p.sh("true").ok()
+	p.hangUp(p.processes(p.name)["secretd"].PID)
+	p.ctl("kanban", "add", "--triage", "a title").fails().says("cannot be redacted")
+	p.daemon.ctl("-j", "kanban", "list").prints("[]")
+}
+
 func TestKanbanDispatch(t *testing.T) {
 	d := startDaemon(t)
 	first, second := d.profile("first").scripted().set("approvals.mode", "manual"), d.profile("second", "kanban.claim_ttl", "8").scripted()
