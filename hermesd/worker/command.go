@@ -88,8 +88,8 @@ func (w *worker) run(ctx context.Context, o order, input []byte, limit int) (out
 	if err != nil {
 		kill()
 	}
-	out.status = cmd.wait().Status
-	if err == nil {
+	exit := cmd.wait()
+	if out.status, out.notes = exit.Status, exit.Notes; err == nil {
 		err = context.Cause(ctx)
 	}
 	return out, err

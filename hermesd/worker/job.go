@@ -56,6 +56,7 @@ func (j *job) wait(ctx context.Context) (int, error) {
 type output struct {
 	stdout, stderr []byte
 	status         int
+	notes          []msg.Error // of a command, as in msg.Exit
 }
 
 // runJob runs a job to its end, with input on its standard input. Each of its two streams

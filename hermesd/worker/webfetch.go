@@ -43,13 +43,7 @@ func (w *worker) fetch(ctx context.Context, c caller, a fetchArguments) (string,
 	}
 	o := c.order(fetchTimeout, msg.Fetch, form, url)
 	o.own, o.local = true, true
-	cmd, streams, err := w.start(ctx, o)
-	if err != nil {
-		return "", err
-	}
-	defer context.AfterFunc(ctx, streams.Close)() // so that wait is reached, and kills it
-	out, err := exchange(streams, nil, maxFetched)
-	exit := cmd.wait() // whose notes say what egressd refused
+	out, err := w.run(ctx, o, nil, maxFetched)
 	text := w.redact(string(out.stdout))
 	if text = text[min(int(a.Offset), len(text)):]; len(text) > fetchPage {
 		n := fetchPage
@@ -58,8 +52,8 @@ func (w *worker) fetch(ctx context.Context, c caller, a fetchArguments) (string,
 		}
 		text = fmt.Sprintf("%s\n[there is more; go on with offset %d]", text[:n], int(a.Offset)+n)
 	}
-	if err == nil && exit.Status != 0 {
-		err = errors.New(endLine(text) + string(out.stderr) + describeExit(exit))
+	if err == nil && out.status != 0 { // the notes say what egressd refused
+		err = errors.New(endLine(text) + string(out.stderr) + describeExit(msg.Exit{Status: out.status, Notes: out.notes}))
 	}
 	return text, err
 }
