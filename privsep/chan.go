@@ -22,6 +22,8 @@ const (
 	maxInFlight = 1024
 	// callTimeout is how long Call waits for an answer.
 	callTimeout = 30 * time.Second
+	// lastWordsTimeout is how long a peer that takes nothing more is still heard.
+	lastWordsTimeout = time.Second
 )
 
 // ErrGone is in the error of a call or send whose peer is not connected.
@@ -38,6 +40,7 @@ type Chan struct {
 	sending sync.Mutex
 	spare   chan func() // received from by a goroutine that has finished a call
 	resting atomic.Bool
+	serving chan struct{} // holds one for each call of the peer's whose answer is not out yet
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 
@@ -56,7 +59,7 @@ type pending struct {
 // NewChan makes a channel of a non-blocking Unix stream socket, and owns it from now on.
 // A channel made of nil is one whose peer is gone.
 func NewChan(f *os.File, role, profile string) *Chan {
-	c := &Chan{Role: role, Profile: profile, calls: map[uint32]pending{}, spare: make(chan func())}
+	c := &Chan{Role: role, Profile: profile, calls: map[uint32]pending{}, spare: make(chan func()), serving: make(chan struct{}, maxInFlight)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.sock = socket{file: f, oob: make([]byte, unix.CmsgSpace(4*maxFiles))}
 	var err error
@@ -75,6 +78,14 @@ func (c *Chan) Close() {
 	c.sock.file.Close()
 }
 
+// Settle waits, for at most limit, until the peer's calls have been answered. A handler's
+// answer is written after it returns, so a hang-up that it sets off could overtake that.
+func (c *Chan) Settle(limit time.Duration) {
+	for end := time.Now().Add(limit); len(c.serving) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // Context is done once the channel is closed, by either end.
 func (c *Chan) Context() context.Context { return c.ctx }
 
@@ -86,17 +97,16 @@ func (c *Chan) gone() error { return fmt.Errorf("%s %w", c.Role, ErrGone) }
 // Serve reads the channel until it closes, and gives each message to its handler in t.
 // It returns a [Violation] if that is why the channel closed, and otherwise nil.
 func (c *Chan) Serve(t Table) error {
-	if c.Gone() {
+	if c.sock.raw == nil {
 		return nil
 	}
 	defer c.Close()
 	defer func() { closeAll(c.sock.received) }()
 	r := bufio.NewReader(&c.sock)
-	inFlight := make(chan struct{}, maxInFlight)
 	for {
 		f, err := readFrame(r, &c.sock)
 		if err == nil {
-			err = c.dispatch(t, f, inFlight)
+			err = c.dispatch(t, f)
 		}
 		if err == nil {
 			continue
@@ -107,7 +117,7 @@ func (c *Chan) Serve(t Table) error {
 	}
 }
 
-func (c *Chan) dispatch(t Table, f frame, inFlight chan struct{}) error {
+func (c *Chan) dispatch(t Table, f frame) error {
 	if f.kind == kindReply || f.kind == kindFailure {
 		return c.deliver(f)
 	}
@@ -126,7 +136,7 @@ func (c *Chan) dispatch(t Table, f frame, inFlight chan struct{}) error {
 	}
 	run := func() { c.answer(f.id, h, m) }
 	select {
-	case inFlight <- struct{}{}:
+	case c.serving <- struct{}{}:
 	default:
 		closeAll(f.files)
 		return c.fail(f.id, fmt.Errorf("more than %d calls in flight", maxInFlight))
@@ -134,7 +144,7 @@ func (c *Chan) dispatch(t Table, f frame, inFlight chan struct{}) error {
 	select {
 	case c.spare <- run:
 	default:
-		go c.work(run, inFlight)
+		go c.work(run)
 	}
 	return nil
 }
@@ -154,10 +164,10 @@ func (c *Chan) answer(id uint32, h Handler, req reflect.Value) {
 }
 
 // work answers a call. One goroutine stays for the next, since it has grown its stack.
-func (c *Chan) work(run func(), inFlight chan struct{}) {
+func (c *Chan) work(run func()) {
 	for {
 		run()
-		if <-inFlight; !c.resting.CompareAndSwap(false, true) {
+		if <-c.serving; !c.resting.CompareAndSwap(false, true) {
 			return
 		}
 		select {
@@ -217,11 +227,17 @@ func (c *Chan) write(f frame) error {
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	if err := c.sock.send(f.bytes(), f.files); err != nil {
+	err := c.sock.send(f.bytes(), f.files)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.EPIPE): // Serve is left to read why the peer hung up, and to close
+		_ = c.sock.file.SetReadDeadline(time.Now().Add(lastWordsTimeout))
+		c.cancel(nil)
+	default:
 		c.Close() // part of a frame may be out
-		return fmt.Errorf("%w (%w)", c.gone(), err)
 	}
-	return nil
+	return fmt.Errorf("%w (%w)", c.gone(), err)
 }
 
 // fail answers a call with an error.

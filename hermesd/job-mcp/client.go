@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,9 @@ import (
 // protocol is the last version that begins with initialize. Later ones begin with a request
 // at which some servers fall silent, or end.
 const protocol = "2025-11-25"
+
+// lastResults is how long the job outlives its server, if it owes the worker an answer.
+const lastResults = 500 * time.Millisecond
 
 // A client is the one session with the server.
 type client struct {
@@ -47,13 +51,20 @@ func (c *client) open(msg.OpenMCP) (msg.OK, error) {
 		return msg.OK{}, err
 	}
 	c.session.Store(session)
-	go func() { // the next job begins a new session
-		if err := session.Wait(); err != nil {
-			log.Fatal(err)
-		}
-		log.Fatal("the server hung up")
-	}()
+	if !c.worker.Gone() { // for a secret there is no worker, and the job ends with its one call
+		go c.endWith(session)
+	}
 	return msg.OK{}, nil
+}
+
+var errHungUp = errors.New("the server hung up")
+
+// endWith ends the job once the server has ended, so that the next job begins a new session.
+// A result that came just before still reaches the worker.
+func (c *client) endWith(session *mcp.ClientSession) {
+	err := session.Wait()
+	c.worker.Settle(lastResults)
+	log.Fatal(cmp.Or(err, errHungUp))
 }
 
 // list leaves the limit to the worker, and only ends a list that has no end.
@@ -90,7 +101,9 @@ func (c *client) call(m msg.CallMCP) (msg.ToolResult, error) {
 	}
 	result, err := session.CallTool(ctx, params)
 	if errors.Is(err, io.EOF) || errors.Is(err, mcp.ErrConnectionClosed) {
-		time.Sleep(time.Second) // this job is about to end, and the worker then has the server's last words
+		if err = errHungUp; !c.worker.Gone() {
+			time.Sleep(2 * lastResults) // this job is about to end, and the worker then has the server's last words
+		}
 	}
 	if err != nil {
 		return msg.ToolResult{}, err

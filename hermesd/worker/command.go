@@ -186,7 +186,9 @@ func (cmd *command) wait() msg.Exit {
 			gone, why = nil, "killed, because its client went away"
 			_ = privsep.Send(cmd.box.Chan, msg.Kill{Command: cmd.id})
 		case <-cmd.box.Context().Done():
-			end, why = msg.Exited{Command: cmd.id, Status: msg.StatusFailed}, cmd.box.whyEnded()
+			if len(cmd.exit) == 0 { // else it was told just before
+				end, why = msg.Exited{Command: cmd.id, Status: msg.StatusFailed}, cmd.box.whyEnded()
+			}
 		}
 	}
 	cmd.w.discharge(cmd.box, cmd.id)

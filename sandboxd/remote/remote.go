@@ -178,9 +178,10 @@ func (s *server) keep() error {
 }
 
 // abandon hangs up, so that the worker has the sandbox stopped and uses it no more. It first
-// lets the commands that run say why they have failed.
+// lets the calls and the commands that run say why they have failed.
 func (s *server) abandon() {
 	s.cancel()
+	s.worker.Settle(time.Second)
 	for range 100 {
 		if s.idle() {
 			break
