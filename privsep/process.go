@@ -1,7 +1,6 @@
 package privsep
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -44,8 +43,8 @@ func Start(jail Jail, table Table) (*Process, error) {
 		return nil, err
 	}
 	c := &Process{Chan: NewChan(socket, jail.Role, jail.Profile), PID: proc.Pid, ended: make(chan struct{})}
-	lastWords, serving := make(chan string, 1), make(chan struct{})
-	go func() { lastWords <- relay(output, c.Label(), serving) }()
+	said := &childLog{label: c.Label(), ended: make(chan struct{})}
+	go said.relay(output)
 	go func() {
 		defer close(c.ended)
 		violation := c.Serve(table)
@@ -55,7 +54,7 @@ func Start(jail Jail, table Table) (*Process, error) {
 		jail.removeCgroup()
 		if violation != nil {
 			c.cause = fmt.Errorf("%s broke the protocol: %w", c.Role, violation)
-		} else if words := <-lastWords; words != "" {
+		} else if words := said.cause(); words != "" {
 			c.cause = fmt.Errorf("%s: %s", c.Role, words)
 		} else {
 			c.cause = fmt.Errorf("%s ended (%v)", c.Role, exit)
@@ -66,7 +65,7 @@ func Start(jail Jail, table Table) (*Process, error) {
 		c.Stop()
 		return nil, c.cause
 	}
-	close(serving)
+	said.serve()
 	c.Landlock = confinement.Landlock
 	if jail.Cgroup != nil {
 		if err := jail.Cgroup.LimitDaemon(jail.Limits); err != nil {
@@ -93,28 +92,6 @@ func (j Jail) removeCgroup() {
 		if err := j.Cgroup.Remove(); err != nil {
 			log.Print(err)
 		}
-	}
-}
-
-// relay copies a child's standard error to the log, as printable lines under its label.
-// If the child fails before it serves, its first line is returned instead, as the cause.
-func relay(output *os.File, label string, serving <-chan struct{}) (cause string) {
-	defer output.Close()
-	r := bufio.NewReader(output)
-	for {
-		line, _, err := r.ReadLine() // a long line comes in pieces
-		if err != nil {
-			return cause
-		}
-		select {
-		case <-serving:
-		default:
-			if cause == "" {
-				cause = msg.Printable(string(line))
-				continue
-			}
-		}
-		log.Printf("%s: %s", label, msg.Printable(string(line)))
 	}
 }
 
