@@ -207,7 +207,10 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // failed answers a request that got no response.
-func (x *exchange) failed(w http.ResponseWriter, _ *http.Request, err error) {
+func (x *exchange) failed(w http.ResponseWriter, req *http.Request, err error) {
+	if req.ProtoMajor == 1 && req.ContentLength != 0 { // in full duplex, net/http cannot go on past an unread body
+		w.Header().Set("Connection", "close")
+	}
 	refused, ok := errors.AsType[*refusal](err)
 	if !ok && x.ctx.Err() != nil {
 		panic(http.ErrAbortHandler) // the client has gone

@@ -11,10 +11,16 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"hermesd/egressd/policy"
 	"hermesd/privsep/msg"
 )
+
+// lastWords is how long a server that takes no more is still relayed.
+const lastWords = time.Second
 
 // tunnel relays bytes, unchanged, until both sides have finished. The server is relayed
 // from the start, since it may speak first; the client, once its first message has passed.
@@ -41,6 +47,12 @@ func (c *client) tunnel(r *route, up net.Conn) {
 	}
 	if err == nil {
 		err = relay(up, c.tcp)
+	}
+	// A server that refuses an upload says why and hangs up, and our reset must not overtake that.
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+		end := time.Now().Add(lastWords)
+		_, _ = up.SetReadDeadline(end), c.tcp.SetWriteDeadline(end)
+		both.Wait()
 	}
 	finish(up, err)
 }
