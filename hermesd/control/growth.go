@@ -18,6 +18,7 @@ type growthWatch struct {
 	free  int64 // the room from which a loss is counted
 	since time.Time
 	sizes map[string]profileSize // at the last weighing
+	ahead floor.Suspect          // what that saw of a loss that is yet to be counted
 }
 
 type profileSize struct{ tree, log int64 } // tree is 0 if it is not known
@@ -25,6 +26,7 @@ type profileSize struct{ tree, log int64 } // tree is 0 if it is not known
 func (w *growthWatch) follow(room floor.Room) {
 	// A file's time comes from a coarser clock than this one.
 	lost, now := w.free-room.Free, time.Now().Add(-50*time.Millisecond)
+	var ahead floor.Suspect
 	switch {
 	case !room.Near():
 		w.sizes = nil
@@ -32,7 +34,14 @@ func (w *growthWatch) follow(room floor.Room) {
 	case lost < room.Step():
 		return
 	default:
-		order, sure := floor.Blame(w.weigh(room), lost)
+		suspects, late := w.weigh(room), int64(0)
+		if after, err := w.c.room(); err == nil {
+			late = room.Free - after.Free
+		}
+		order, sure := floor.BlameAfter(w.ahead, suspects, lost)
+		if sure {
+			ahead = floor.Suspect{Name: order[0].Name, Growth: min(order[0].Growth, max(late, 0))}
+		}
 		for _, s := range order {
 			if sure && room.Short() || room.Critical() {
 				w.c.stopForRoom(s, sure, room)
@@ -40,7 +49,7 @@ func (w *growthWatch) follow(room floor.Room) {
 			}
 		}
 	}
-	w.free, w.since = room.Free, now
+	w.free, w.since, w.ahead = room.Free, now, ahead
 }
 
 // weigh returns the running profiles, with what each has grown by.

@@ -71,3 +71,15 @@ func Blame(suspects []Suspect, lost int64) (order []Suspect, sure bool) {
 	}
 	return order, false
 }
+
+// BlameAfter is Blame for a loss that began during the last weighing. What a profile wrote then
+// is in both of its sizes, and so shows as no growth: ahead has it, and counts if nothing else explains.
+func BlameAfter(ahead Suspect, suspects []Suspect, lost int64) (order []Suspect, sure bool) {
+	at := slices.IndexFunc(suspects, func(s Suspect) bool { return s.Name == ahead.Name })
+	if order, sure = Blame(suspects, lost); sure || at < 0 {
+		return order, sure
+	}
+	suspects = slices.Clone(suspects)
+	suspects[at].Growth += ahead.Growth
+	return Blame(suspects, lost)
+}

@@ -46,3 +46,17 @@ func TestBlame(t *testing.T) {
 		t.Errorf("with no profile: %v, %v", order, sure)
 	}
 }
+
+func TestBlameAfter(t *testing.T) {
+	ahead, suspects := Suspect{Name: "quick", Growth: 60}, []Suspect{{"neighbour", 0, 9, false}, {"quick", 0, 1, false}}
+	if order, sure := BlameAfter(ahead, suspects, 60); !sure || len(order) != 1 || order[0].Name != "quick" {
+		t.Errorf("for what it wrote while it was weighed: %v, %v", order, sure)
+	}
+	suspects[0].Growth = 40
+	if order, sure := BlameAfter(ahead, suspects, 60); !sure || order[0].Name != "neighbour" {
+		t.Errorf("when another's growth explains the loss: %v, %v", order, sure)
+	}
+	if order, sure := BlameAfter(ahead, suspects, 600); sure {
+		t.Errorf("for a loss that neither explains: %v", order)
+	}
+}
