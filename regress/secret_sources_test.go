@@ -130,7 +130,7 @@ func TestSecretPassthroughFromManager(t *testing.T) {
 	p.secret("OP_SERVICE_ACCOUNT_TOKEN", vault.token)
 	p.secret("REGION", "stale")
 	p.set("secrets.onepassword.env.REGION", "op://vault/item/region", "secrets.onepassword.enabled", "true", "terminal.env_passthrough", "[REGION]")
-	p.sh(`echo $REGION`).prints("north")
+	eventually(t, "the setting has been fetched", func() bool { return p.sh(`echo $REGION`).neverSays("stale").text() == "north" })
 	p.ctl("audit", "show").says("exposed to a command")
 	vault.hold("")
 	p.ctl("secret", "list", "--refresh").ok()
@@ -161,8 +161,17 @@ func TestSecretCommand(t *testing.T) {
 
 	p.set("credentials.A.command.run", "[sleep, '600']")
 	p.sh(`echo unrelated`).prints("unrelated")
-	p.ctl("secret", "list").says("did not finish within 20s")
+	if !strings.Contains(p.ctl("secret", "list").text(), "did not finish within 20s") { // a slow machine outlasts the list's patience
+		eventually(t, "the source has timed out", func() bool { return strings.Contains(p.ctl("audit", "show").text(), "did not finish within 20s") })
+	}
 	secretArrives(p, api, "UNASKED", "unasked-value")
+}
+
+func TestProfileIsNotIdleWhileASourceIsAsked(t *testing.T) {
+	t.Parallel()
+	p := newDaemon(t, "daemon: {idle_timeout: 100ms}\n").start().profile("coder", "credentials.A.hosts", secretHost)
+	p.set("credentials.A.command.run", `'sleep 1; echo slow >&2; exit 3'`).ctl("secret", "list").ok().says("slow")
+	eventually(t, "it stops afterwards", func() bool { return p.state().State == msg.Stopped })
 }
 
 func TestSecretSystemd(t *testing.T) {

@@ -160,7 +160,9 @@ func (c *control) resumeBots(name string) {
 	if chats := c.chatsInForce(name); chats == nil || runnableBots(chats) == nil {
 		return
 	}
-	if _, err := c.running(name, "worker"); err != nil {
+	if _, done, err := c.running(name, "worker"); err != nil {
 		log.Printf("%s: %v", name, err)
+	} else {
+		done()
 	}
 }

@@ -57,10 +57,11 @@ func (c *control) pipeFetch(profile string, job config.Job, in *os.File, limit i
 // at most a bundle of limit bytes. It closes in, which may be nil.
 func (c *control) pipeJob(profile string, job msg.StartJob, in *os.File, limit int64) ([]byte, error) {
 	defer in.Close()
-	worker, err := c.running(profile, "worker")
+	worker, done, err := c.running(profile, "worker")
 	if err != nil {
 		return nil, err
 	}
+	defer done()
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err

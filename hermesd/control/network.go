@@ -36,9 +36,10 @@ func reachOf(allow []msg.Pattern) (reach msg.Reach) {
 
 // why asks the process that enforces the policy, so that the answer cannot differ from it.
 func (a admin) why(m msg.Why) (msg.Explained, error) {
-	egressd, err := a.running(m.Profile, "egressd")
+	egressd, done, err := a.running(m.Profile, "egressd")
 	if err != nil {
 		return msg.Explained{}, err
 	}
+	defer done()
 	return privsep.Call(egressd, m)
 }

@@ -17,15 +17,19 @@ func (c *control) names() []string {
 }
 
 // running starts a profile if need be, and returns the channel to one of its children. It
-// leaves the profile unlocked, so that a slow answer holds up nothing else.
-func (c *control) running(name, role string) (*privsep.Chan, error) {
+// leaves the profile unlocked, so that a slow answer holds up nothing else, but until done is
+// called the profile is not idle.
+func (c *control) running(name, role string) (child *privsep.Chan, done func(), err error) {
 	p, err := c.lock(name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer p.Unlock()
-	err = p.run()
-	return p.peer(role), err
+	if err := p.run(); err != nil {
+		return nil, nil, err
+	}
+	p.asked.Add(1)
+	return p.peer(role), func() { p.asked.Add(-1) }, nil
 }
 
 var errProfileBusy = errors.New("it is being copied, or control is starting")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermesd/hermesd/control/config"
@@ -19,6 +20,7 @@ type profile struct {
 	name      string
 	worker    *privsep.Chan // the worker whose unit has a policy
 	stopped   bool          // on purpose, and not started since
+	asked     atomic.Int32  // control's own calls to its children, of which the worker does not know
 	group     *int          // to which its socket is open; nil if unknown
 	fault     error         // why its files are not in force; guarded by c.mu
 	absent    error         // why it can be neither started nor changed: it is held, or deleted
@@ -94,9 +96,28 @@ func (p *profile) rest() error {
 
 func (p *profile) peer(role string) *privsep.Chan { return p.c.proc.PeerOf(p.name, role) }
 
+var childRoles = []string{"worker", "egressd", "secretd", "sandboxd"}
+
+// children counts those that are connected.
+func (p *profile) children() (n int) {
+	for _, role := range childRoles {
+		if !p.peer(role).Gone() {
+			n++
+		}
+	}
+	return n
+}
+
 // running asks each child, since one that hangs up must not keep the others on an old policy.
-func (p *profile) running() bool {
-	return !p.peer("worker").Gone() || !p.peer("egressd").Gone() || !p.peer("secretd").Gone() || !p.peer("sandboxd").Gone()
+func (p *profile) running() bool { return p.children() > 0 }
+
+// retry starts a profile that could not be, unless it has been stopped since.
+func (p *profile) retry() {
+	p.Lock()
+	defer p.Unlock()
+	if p.absent == nil && !p.stopped {
+		_ = p.run() // status shows a fault
+	}
 }
 
 // run makes sure that the profile runs and has a policy.
@@ -166,9 +187,13 @@ func (p *profile) apply(pol *policy, start bool) error {
 	p.c.disk.rouse()
 	worker := p.peer("worker")
 	if err := p.configure(pol, worker); err != nil {
-		// Half a policy is worse than none. If a child has died, the parent is on it.
-		if !errors.Is(err, privsep.ErrGone) {
+		// Half a policy is worse than none. If one of its own children has died, the parent is on it.
+		away := errors.Is(err, privsep.ErrGone)
+		if !away || p.children() == len(childRoles) {
 			_ = p.stop()
+			if p.stopped = false; away && hasBots { // audit will be back, and no client comes for a bot
+				time.AfterFunc(time.Second, p.retry)
+			}
 		}
 		return p.note(err)
 	}
@@ -246,6 +271,9 @@ func (c *control) idle(worker *privsep.Chan, _ msg.Idle) {
 			return
 		}
 		defer p.Unlock()
+		if p.asked.Load() > 0 { // the worker will say so again
+			return
+		}
 		// Under the lock no client is admitted, so the worker's answer holds.
 		if retired, err := privsep.Call(worker, msg.Retire{}); err == nil && retired {
 			_ = c.record(p.name, msg.Event{Kind: "profile", Reason: "stopped when idle"})

@@ -235,10 +235,11 @@ func (a admin) listSecrets(m msg.ListSecrets) ([]msg.Secret, error) {
 		}
 	}
 	if m.Profile != "" && len(pol.Secrets.Sources) > 0 {
-		secretd, err := a.running(m.Profile, "secretd") // only it can run the sources
+		secretd, done, err := a.running(m.Profile, "secretd") // only it can run the sources
 		if err != nil {
 			return nil, err
 		}
+		defer done()
 		fetched, err := privsep.Call(secretd, msg.AskSources{Refresh: m.Refresh})
 		if err != nil {
 			return nil, err
