@@ -57,10 +57,11 @@ var masked = map[string]string{
 	"PASSWORD=pässwörd-pässwörd-pässwörd":           "PASSWORD=***",
 	"TOKEN=" + strings.Repeat(body, 400) + " after": "TOKEN=*** after",
 
-	"machine a.test login ann password hunter2\n":        "machine a.test login ann password ***\n",
-	"machine a.test\r\n  password\t" + body + "\r\n":     "machine a.test\r\n  password\tAb3dEf...Xy4z\r\n",
-	"https://hooks.slack.com/services/T01/B02/" + body:   "https://hooks.slack.com/services/T01/B02/***",
-	"https://discord.com/api/webhooks/12/" + body + "?a": "https://discord.com/api/webhooks/12/***?a",
+	"machine a.test login ann password hunter2\n":                                       "machine a.test login ann password ***\n",
+	"machine a.test\r\n  password\t" + body + "\r\n":                                    "machine a.test\r\n  password\tAb3dEf...Xy4z\r\n",
+	"https://hooks.slack.com/services/T01/B02/" + body:                                  "https://hooks.slack.com/services/T01/B02/***",
+	"https://ptb.discord.com/api/v10/webhooks/12345678901234567890/" + body + "/github": "https://ptb.discord.com/api/v10/webhooks/12345678901234567890/***/github",
+	"https://discord.com/api/webhooks/12/" + body + "?a":                                "https://discord.com/api/webhooks/12/***?a",
 
 	begin + "\n" + keyLine + "\n" + keyLine + "\nAbc=\n" + finish + "\n" + body: begin + "\n***\n***\n***\n" + finish + "\n" + body,
 	`"private_key": "` + begin + `\n` + keyLine + `\n` + finish + `"`:           `"private_key": "` + begin + `\n***\n` + finish + `"`,
@@ -77,6 +78,7 @@ var unchanged = []string{
 	"commit 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b", "-----BEGIN CERTIFICATE-----\n" + keyLine, "\xff\x00 密码 é",
 	"curl a.test; docker run -u 1000:1000 a", "curl a.test\nchown -u a:b", `curl -u "ann:$PASSWORD" -u ann a.test:80`, "mysql -p db", "find /var/lib/mysql -print",
 	"usage: login <user> <password> [host]", "cookie = jar.get(name)", "password expired\n", "the password sha256 is old", "https://hooks.slack.com/services/",
+	"https://discord.com/invite/a-server-with-a-long-name",
 	begin + " begins a key. " + strings.Repeat("More words. ", 30) + keyLine,
 }
 

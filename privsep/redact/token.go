@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -90,20 +91,22 @@ func (v *view) botToken(n int) finding {
 	return finding{}
 }
 
-// webhooks begin the URLs whose last part is all that it takes to post.
-var webhooks = strings.Fields(`hooks.slack.com/ discord.com/api/webhooks/ discordapp.com/api/webhooks/`)
+var discordHosts = strings.Fields(`discord.com canary.discord.com ptb.discord.com discordapp.com`)
 
-var inPath = only(alphanumeric + "_-/")
-
-// webhook looks at the host that begins at i.
+// webhook masks the part of a URL that is all it takes to post: the first long one that is no
+// number. The host begins at i.
 func (v *view) webhook(i int) finding {
-	for _, start := range webhooks {
-		if v.has(i, start) {
-			end := v.run(i+len(start), inPath, 256)
-			if from := bytes.LastIndexByte(bytes.TrimSuffix(v.text[:end], []byte("/")), '/') + 1; end-from >= 20 {
-				return finding{from: from, end: end, mask: stars}
-			}
+	end := v.run(i, inDotted, 24)
+	hook := string(v.text[i:end]) == "hooks.slack.com"
+	if !hook && !slices.Contains(discordHosts, string(v.text[i:end])) {
+		return finding{}
+	}
+	for n := 0; n < 5 && v.at(end) == '/'; n++ {
+		from := end + 1
+		if end = v.run(from, inWord, 256); hook && end-from >= 20 && v.run(from, digit, 256) < end {
+			return finding{from: from, end: end, mask: stars}
 		}
+		hook = hook || string(v.text[from:end]) == "webhooks"
 	}
 	return finding{}
 }
