@@ -124,6 +124,13 @@ func TestAgentThatMisbehavesEndsOnlyItsSession(t *testing.T) {
 	p.set("agent.hang_timeout", "1s").chat("hang").exits(1).says("agent.hang_timeout")
 }
 
+func TestChatWaitsForTheRoomOfAnAgentThatIsStopping(t *testing.T) {
+	p := startDaemon(t).profile("a", "terminal.max_sandboxes", "2").scripted()
+	for range 30 {
+		p.chat("hello").ok()
+	}
+}
+
 func TestAgentIsStoppedWhenIdle(t *testing.T) {
 	p := startDaemon(t).profile("a", "terminal.max_sandboxes", "3").scripted()
 	e := p.openEditor()

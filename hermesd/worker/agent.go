@@ -41,9 +41,9 @@ type agent struct {
 // agentSandbox builds the sandbox of one conversation. It is on this host, whatever
 // terminal.backend says, since only there does egressd count calls and hold the keys.
 func (w *worker) agentSandbox() (*sandbox, error) {
-	for {
+	for last := false; ; last = !w.conversations.makeRoom() { // with none to stop, one may have just gone
 		box, err := w.sandboxes.acquire(msg.Where{Fresh: true})
-		if err == nil || !strings.Contains(err.Error(), "terminal.max_sandboxes") || !w.conversations.makeRoom() {
+		if err == nil || !strings.Contains(err.Error(), "terminal.max_sandboxes") || last {
 			return box, err
 		}
 	}
@@ -84,10 +84,10 @@ func (c *conversation) launch(o origin, dir string) error {
 	}
 	c.conn = acp.New(streams.Stdin)
 	read, ended, lastWords := make(chan struct{}), make(chan struct{}), make(chan string, 1)
-	go func() { lastWords <- pipes.Tail(io.TeeReader(streams.Stderr, stderrMeter{c}), keptStderr) }()
+	go func() { lastWords <- pipes.Tail(io.TeeReader(pipes.Whole(streams.Stderr), stderrMeter{c}), keptStderr) }()
 	go func() {
 		defer close(read)
-		if err := c.conn.Serve(streams.Stdout, acp.Handlers{Line: c.meter, Note: c.note, Request: c.request}); err != nil {
+		if err := c.conn.Serve(pipes.Whole(streams.Stdout), acp.Handlers{Line: c.meter, Note: c.note, Request: c.request}); err != nil {
 			if garbage, ok := errors.AsType[acp.Garbage](err); ok {
 				err = fmt.Errorf("%w: %s", err, c.w.quoteAgent(string(garbage), 80))
 			}
@@ -98,8 +98,7 @@ func (c *conversation) launch(o origin, dir string) error {
 	go func() {
 		defer close(ended)
 		exit := cmd.wait()
-		// What it printed last is still to be read, unless a child of its own keeps the pipes open.
-		defer time.AfterFunc(time.Second, streams.Close).Stop()
+		pipes.Expire(streams, time.Second) // a child of its own may keep them open
 		<-read
 		c.stop(c.w.explainExit(exit, <-lastWords))
 		streams.Close()

@@ -15,6 +15,7 @@ import (
 	"hermesd/hermesd/worker/mailbox"
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 // A bot is one that the profile owns. The worker keeps its job running, and stays awake for it.
@@ -154,8 +155,9 @@ func (b *bot) run(ctx context.Context) error {
 		return err
 	}
 	defer j.Close()
-	go b.relayLog(j.Stdout)
-	go b.relayLog(j.Stderr)
+	var relaying sync.WaitGroup
+	relaying.Go(func() { b.relayLog(pipes.Whole(j.Stdout)) })
+	relaying.Go(func() { b.relayLog(pipes.Whole(j.Stderr)) })
 	ch := privsep.NewChan(j.Channel, "the bot's job", "")
 	defer ch.Close()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -169,7 +171,12 @@ func (b *bot) run(ctx context.Context) error {
 		return err
 	}
 	status, err := j.wait(ctx)
-	return cmp.Or(err, fmt.Errorf("its job ended with status %d", status))
+	if err != nil {
+		return err
+	}
+	pipes.Expire(j.Streams, time.Second)
+	relaying.Wait() // for its last words
+	return fmt.Errorf("its job ended with status %d", status)
 }
 
 // table lists what a bot's job may send to its owner.

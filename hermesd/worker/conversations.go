@@ -134,18 +134,30 @@ func (cs *conversations) rest(session string) {
 	}
 }
 
-// makeRoom stops the agent that has been idle longest, and reports whether there was one.
+// makeRoom waits for an agent to go, and reports whether there was one that could.
 func (cs *conversations) makeRoom() bool {
+	c := cs.leaving()
+	if c != nil {
+		<-c.gone
+	}
+	return c != nil
+}
+
+// leaving returns an agent with no turn that is stopping, or else stops the one that has been idle longest.
+func (cs *conversations) leaving() *conversation {
 	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.running {
+		if cs.queues[c.session] == nil && c.ctx.Err() != nil {
+			return c
+		}
+	}
 	idle := cs.idleOnes()
-	if len(idle) > 0 {
-		idle[0].stop(errAgentIdle)
+	if len(idle) == 0 {
+		return nil
 	}
-	cs.mu.Unlock()
-	if len(idle) > 0 {
-		<-idle[0].gone
-	}
-	return len(idle) > 0
+	idle[0].stop(errAgentIdle)
+	return idle[0]
 }
 
 // find returns a session's conversation, or nil if it has no agent now.

@@ -12,6 +12,7 @@ import (
 
 	"hermesd/hermesd/worker/cron"
 	"hermesd/privsep/msg"
+	"hermesd/privsep/pipes"
 )
 
 // maxCronRuns caps the jobs that run at once. The others wait their turn.
@@ -101,11 +102,11 @@ func (w *worker) runCronCommand(ctx context.Context, o origin, j msg.CronJob) (s
 	streams.Stdin.Close()
 	var printed [2]string
 	var wg sync.WaitGroup
-	for i, pipe := range []io.Reader{streams.Stdout, streams.Stderr} {
+	for i, pipe := range []io.Reader{pipes.Whole(streams.Stdout), pipes.Whole(streams.Stderr)} {
 		wg.Go(func() { printed[i] = w.redactedHead(pipe) })
 	}
 	exit := cmd.wait()
-	defer time.AfterFunc(time.Second, streams.Close).Stop() // what it left running may hold them open
+	pipes.Expire(streams, time.Second)
 	wg.Wait()
 	problems := msg.Clip(printed[1], cron.MaxText/2)
 	text := msg.Clip(printed[0], cron.MaxText-len(problems)) + problems

@@ -2,12 +2,15 @@
 package pipes
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,6 +55,34 @@ func Drain(to io.Writer, from *os.File) error {
 	}
 	_, err := to.Write(held[:size])
 	return err
+}
+
+// Expire gives a program's streams a deadline, for when it has ended and what it left running
+// may hold them open. Read them with [Whole].
+func Expire(streams msg.Streams, after time.Duration) {
+	for _, pipe := range []*os.File{streams.Stdin, streams.Stdout, streams.Stderr} {
+		_ = pipe.SetDeadline(time.Now().Add(after)) // it may be closed already
+	}
+}
+
+// Whole reads a pipe to its end or its deadline. What waits in it then still comes, however
+// far behind the reader is.
+func Whole(pipe *os.File) io.Reader { return &whole{pipe: pipe} }
+
+type whole struct {
+	pipe *os.File
+	rest *bytes.Buffer // nil before the deadline
+}
+
+func (w *whole) Read(p []byte) (int, error) {
+	if w.rest == nil {
+		if n, err := w.pipe.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		w.rest = new(bytes.Buffer)
+		_ = Drain(w.rest, w.pipe) // into memory
+	}
+	return w.rest.Read(p)
 }
 
 // Tail reads a stream to its end, and returns its last lines, of at most limit bytes. It keeps

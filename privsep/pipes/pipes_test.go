@@ -1,10 +1,13 @@
 package pipes
 
 import (
+	"io"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"hermesd/privsep/msg"
 )
 
 func TestDrainWaitsForNoWriter(t *testing.T) {
@@ -27,5 +30,19 @@ func TestTailCutsNoLine(t *testing.T) {
 		if got := Tail(strings.NewReader(text), 8); got != want {
 			t.Errorf("%q: got %q", text, got)
 		}
+	}
+}
+
+func TestWholeOutlastsItsDeadline(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	defer w.Close()
+	_, _ = w.WriteString("last words")
+	Expire(msg.Streams{Stdout: r}, 0)
+	if got, err := io.ReadAll(Whole(r)); err != nil || string(got) != "last words" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
