@@ -66,6 +66,8 @@ type bridge struct {
 	session *toolSession
 	slots   chan struct{} // one for each of the session's calls in flight
 
+	answering sync.Mutex // so that only one result that waits to be read has no slot
+
 	mu    sync.Mutex
 	calls map[uint64]context.CancelFunc
 }
@@ -118,8 +120,10 @@ func (b *bridge) start(_ *privsep.Chan, m msg.StartTool) {
 		delete(b.calls, m.ID)
 		b.mu.Unlock()
 		result.ID = m.ID
+		b.answering.Lock()
+		defer b.answering.Unlock()
+		<-b.slots // before the agent can read the result, and call again
 		_ = privsep.Send(b.Chan, result)
-		<-b.slots
 	}()
 }
 

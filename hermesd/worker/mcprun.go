@@ -130,6 +130,9 @@ func (r *mcpRun) follow(changed <-chan struct{}) error {
 func (r *mcpRun) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.s.Timeout, fmt.Errorf("%s did not answer within %v", r.s.Job, r.s.Timeout))
 	defer cancel()
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
 	var result msg.ToolResult
 	var err error
 	id, answered := r.lastID.Add(1), make(chan struct{})
@@ -140,11 +143,7 @@ func (r *mcpRun) call(ctx context.Context, name string, arguments json.RawMessag
 	select {
 	case <-answered:
 	case <-ctx.Done():
-		go func() {
-			defer time.AfterFunc(mcpGrace, func() { r.fail(errors.New("it did not give up a call")) }).Stop()
-			_ = privsep.Send(r.ch, msg.CancelTool{ID: id})
-			<-answered
-		}()
+		go r.withdraw(id, answered)
 		return "", context.Cause(ctx)
 	}
 	if err != nil && r.ch.Gone() {
@@ -158,4 +157,17 @@ func (r *mcpRun) call(ctx context.Context, name string, arguments json.RawMessag
 		return "", errors.New(text)
 	}
 	return text, nil
+}
+
+// withdraw cancels a call until it is answered, since a note can overtake the call that it names.
+func (r *mcpRun) withdraw(id uint64, answered <-chan struct{}) {
+	defer time.AfterFunc(mcpGrace, func() { r.fail(errors.New("it did not give up a call")) }).Stop()
+	for {
+		_ = privsep.Send(r.ch, msg.CancelTool{ID: id})
+		select {
+		case <-answered:
+			return
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
 }

@@ -137,6 +137,9 @@ func (c *Conn) send(f Frame) {
 	f.Version = "2.0"
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	if f.Method == "" { // before the peer can read the answer, and ask again
+		<-c.unserved
+	}
 	_, _ = c.out.Write(append(marshal(f), '\n')) // Serve will find that the peer has gone
 }
 
@@ -160,13 +163,11 @@ func Notify[P any](c *Conn, method string, params P) {
 // Reply answers a request.
 func Reply[R any](c *Conn, to Frame, result R) {
 	c.send(Frame{ID: to.ID, Result: marshal(result)})
-	<-c.unserved
 }
 
 // Fail answers a request with an error.
 func (c *Conn) Fail(to Frame, code int, text string) {
 	c.send(Frame{ID: to.ID, Error: &Error{code, text}})
-	<-c.unserved
 }
 
 // Result reads an answer.
