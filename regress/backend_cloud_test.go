@@ -102,6 +102,8 @@ func keepsCloudContract(p profile, cloud *clouds.Cloud, backend, credential stri
 	if s := newest(); len(cloud.Sandboxes()) != 1 || s.Network || !s.Labelled || s.Expiry != 45*time.Minute {
 		t.Errorf("the sandboxes are %+v", cloud.Sandboxes())
 	}
+	p.ctl("profile", "stop", p.name).ok() // what was left running is still polled, and would meet the faults first
+	p.sh("true").ok()
 	for _, fault := range []clouds.Fault{clouds.Busy, clouds.Broken, clouds.Lost} {
 		cloud.Fail("exec", fault)
 		p.sh("echo " + string(fault) + " >>tries").exits(msg.StatusFailed).says("is not tried again")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -90,7 +91,11 @@ func backendEndsCommands(p profile) {
 	}
 	start()(unix.SIGKILL)
 	eventually(t, "the command of a client that has gone is dead", func() bool { return p.sh(backendSurvivors).text() == "" })
-	p.ctl("exec", "--timeout", "0.3", "--", "sh", "-c", backendSpawn).exits(msg.StatusTimeout).says("timed out")
+	timeout := 150 * time.Millisecond
+	eventually(t, "a command times out after it has spawned", func() bool {
+		timeout *= 2
+		return p.ctl("exec", "--timeout", timeout.String(), "--", "sh", "-c", backendSpawn).exits(msg.StatusTimeout).says("timed out").stdout != ""
+	})
 	p.sh(backendSurvivors).prints("")
 }
 

@@ -43,8 +43,9 @@ func TestConfigSetChangesOneLineOfHermesExample(t *testing.T) {
 
 func TestConfigBrokenFileStopsOnlyItsProfile(t *testing.T) {
 	d := startDaemon(t)
-	running, stopped, sound := d.profile("running", "terminal.timeout", "1"), d.profile("stopped"), d.profile("sound")
+	running, stopped, sound := d.profile("running"), d.profile("stopped"), d.profile("sound")
 	running.sh("true").ok()
+	running.set("terminal.timeout", "1")
 	writeFile(t, running.path("config.yaml"), "terminal: [\n")
 	writeFile(t, stopped.path(".env"), strings.Repeat("A=b\n", 300_000))
 	d.ctl("reload").fails().says("running/config.yaml:", "stopped/.env: larger than the limit")

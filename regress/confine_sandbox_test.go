@@ -196,7 +196,8 @@ func TestConfineKernelAllowances(t *testing.T) {
 func TestConfinePids(t *testing.T) {
 	p := startDaemon(t).profile("coder")
 	const fill = `
-import os, signal, threading
+import sys, threading
+sys.stdin.read() # which ends once init's thread has stepped out of the count
 count, stop = 1, threading.Event()
 try:
     while count < 400:
@@ -228,18 +229,27 @@ func TestConfineCPU(t *testing.T) {
 	p.python("import time\nwhile time.process_time() < 0.2: pass").ok()
 	// The kernel's own account, so that nothing here depends on the clock.
 	limit := cgroupOf(t, p, "cpu")
-	quota, err := os.ReadFile(limit + "/cpu.max")
-	if err != nil {
-		quota = []byte(readFile(t, limit+"/cpu.cfs_quota_us"))
+	hasQuota := func(want string) {
+		quota, err := os.ReadFile(limit + "/cpu.max")
+		if err != nil {
+			quota = []byte(readFile(t, limit+"/cpu.cfs_quota_us"))
+		}
+		if strings.Fields(string(quota))[0] != want {
+			t.Errorf("the quota is %s, not %s", quota, want)
+		}
 	}
-	if strings.Fields(string(quota))[0] != "50000" {
-		t.Errorf("the quota is %s", quota)
+	throttled := func() string {
+		_, after, _ := strings.Cut(readFile(t, limit+"/cpu.stat"), "nr_throttled ")
+		return strings.Fields(after)[0]
 	}
-	p.set("terminal.container_cpu", "0.05").sh("i=0; while [ $i -lt 10000 ]; do i=$((i+1)); done").ok()
-	_, after, _ := strings.Cut(readFile(t, limit+"/cpu.stat"), "nr_throttled ")
-	if n, _ := strconv.Atoi(strings.Fields(after)[0]); n == 0 {
-		t.Error("the command was never throttled")
-	}
+	hasQuota("50000")
+	p.set("terminal.container_cpu", "0.05")
+	hasQuota("5000")
+	before := throttled()
+	eventually(t, "a command is throttled", func() bool {
+		p.sh("i=0; while [ $i -lt 10000 ]; do i=$((i+1)); done").ok()
+		return throttled() != before
+	})
 }
 
 // cgroupOf returns the directory that holds one of a running profile's limits.

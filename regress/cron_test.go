@@ -18,7 +18,7 @@ func (p profile) loudJob() msg.CronJob {
 func TestCronRuns(t *testing.T) {
 	const token = "a-stored-value-5d02c7"
 	d := startDaemon(t)
-	p := d.profile("coder", "cron.max_jobs", "4", "timezone", "Asia/Tokyo").scripted().set("approvals.mode", "manual")
+	p := d.profile("coder", "cron.max_jobs", "4", "cron.min_interval", "1h", "timezone", "Asia/Tokyo").scripted().set("approvals.mode", "manual")
 	p.secret("DEMO_TOKEN", token, "api.example.com")
 	p.ctl("-j", "cron", "list").prints("[]")
 	p.ctl("cron", "add", "61 * * * *", "hello").fails().says("not a schedule")

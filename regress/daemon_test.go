@@ -178,6 +178,9 @@ func (d *daemon) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// endsBadly waits for a command, and reports whether it failed of itself, and was not killed for hanging.
+func endsBadly(cmd *exec.Cmd) bool { return cmd.Wait() != nil && cmd.ProcessState.ExitCode() > 0 }
+
 // ctl runs hermesctl.
 func (d *daemon) ctl(args ...string) result {
 	d.t.Helper()
@@ -292,7 +295,7 @@ type result struct {
 func run(t testing.TB, cmd *exec.Cmd) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 10*time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
@@ -386,6 +389,8 @@ func eventually(t testing.TB, what string, holds func() bool) {
 func writeFile(t testing.TB, name, text string) {
 	t.Helper()
 	check(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	syscall.ForkLock.RLock() // or another test's child could hold it open, and so keep it from being run
+	defer syscall.ForkLock.RUnlock()
 	check(t, os.WriteFile(name, []byte(text), 0o644))
 }
 
@@ -400,4 +405,11 @@ func readFile(t testing.TB, name string) string {
 func alive(pid int) bool {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	return err == nil && !bytes.Contains(stat, []byte(") Z "))
+}
+
+// suspend stops a process of the test's own daemon, and waits until it has stopped.
+func suspend(t testing.TB, pid int) {
+	t.Helper()
+	check(t, unix.Kill(pid, unix.SIGSTOP))
+	eventually(t, "it is suspended", func() bool { return strings.Contains(readFile(t, "/proc/"+strconv.Itoa(pid)+"/stat"), ") T ") })
 }

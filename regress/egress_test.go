@@ -123,13 +123,13 @@ func TestEgressNames(t *testing.T) {
 	p.python(egressPython+`print(ask("up.ok.test:22")[1])`).says("403", "egress.deny has up.ok.test")
 	p.sh(egressDirect+`curl -sS https://data.bad.test/`).fails().
 		says("hermesctl: p: data.bad.test is not in egress.allow", "hint: hermesctl -p p why https://data.bad.test")
+	if records := egressRecords(p, "data.bad.test", msg.Deny); len(records) != 1 {
+		t.Errorf("several queries for one name made %d records", len(records))
+	}
 	p.sh(`getent hosts data.bad.test || getent hosts up.ok.test`).fails().says("data.bad.test is not in egress.allow", "egress.deny")
 	p.sh(`getent hosts anything.ok.test`).ok().says("198.18.")
 	if asked := n.asked(); len(asked) > 0 {
 		t.Errorf("queries left: %v", asked)
-	}
-	if records := egressRecords(p, "data.bad.test", msg.Deny); len(records) != 1 {
-		t.Errorf("several queries for one name made %d records", len(records))
 	}
 	p.ctl("audit", "show", "--denied").says(`bad.test\x00.ok.test`)
 	p.sh(`false`).fails().neverSays("egress")
@@ -353,7 +353,8 @@ func TestEgressCaps(t *testing.T) {
 	d := startDaemon(t)
 	site := d.internet().site("a.test", nil)
 	p, other := d.profile("p", "egress.allow", "[a.test]"), d.profile("other", "egress.allow", "[a.test]")
-	p.python(egressPython + `
+	// Not on p, whose count would still have these connections.
+	other.python(egressPython + `
 for line in (b"CONNECT a.test:443", b"GET http://a.test/"):
     s = proxy()
     s.sendall(line + b" HTTP/1.1\r\nHost: a.test\r\nX: " + b"x" * 80000 + b"\r\n\r\n")

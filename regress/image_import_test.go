@@ -316,7 +316,7 @@ func TestImageImportKilled(t *testing.T) {
 
 	cmd, _ = d.importStalled("daemon")
 	d.signal(syscall.SIGKILL)
-	if cmd.Wait() == nil {
+	if !endsBadly(cmd) {
 		t.Error("the import succeeded without a daemon")
 	}
 	d.start().ctl("-j", "image", "list").prints("[]")

@@ -117,12 +117,12 @@ func TestKanbanTakesNothingUnredacted(t *testing.T) {
 
 func TestKanbanDispatch(t *testing.T) {
 	d := startDaemon(t)
-	first, second := d.profile("first").scripted().set("approvals.mode", "manual"), d.profile("second", "kanban.claim_ttl", "8").scripted()
+	first, second := d.profile("first").scripted().set("approvals.mode", "manual"), d.profile("second", "kanban.claim_ttl", "16").scripted()
 	d.ctl("kanban", "init", "--member", "first,second").ok()
 	d.ctl("kanban", "boards", "create", "other", "--member", "first").ok()
 	first.sh("mkdir scrap").ok()
 	first.ctl("profile", "stop").ok()
-	long := d.newCard("outlasts its lease", "--assignee", "second", "--priority", "1", "--body", "sleep 9.5")
+	long := d.newCard("outlasts its lease", "--assignee", "second", "--priority", "1", "--body", "sleep 17.5")
 	idle := d.newCard("nobody's")
 	parent := d.newCard("one", "--assignee", "first", "--workspace", "scratch", "--body", strings.Join([]string{
 		`sh env | grep ^HERMES_KANBAN > /workspace/variables; test -d $HERMES_KANBAN_WORKSPACE && echo exists >> /workspace/variables`,

@@ -133,7 +133,7 @@ func TestMissingMountBlocksNoRevocation(t *testing.T) {
 	p.secret("DEMO_TOKEN", "to-be-revoked", "api.example.com")
 	holder, _ := p.background("mv repo/a repo/z; echo moved; sleep 600")
 	p.ctl("secret", "delete", "DEMO_TOKEN").fails().says("is stored", "has stopped", "/repo/a/b")
-	if holder.Wait() == nil || strings.Contains(readFile(t, p.path(".env")), "DEMO_TOKEN") {
+	if !endsBadly(holder) || strings.Contains(readFile(t, p.path(".env")), "DEMO_TOKEN") {
 		t.Error("the credential outlived its deletion")
 	}
 	p.ctl("status").says("/repo/a/b")
@@ -152,16 +152,22 @@ func TestMountGitWorktreeAndHooks(t *testing.T) {
 	// What a sandbox plants runs there alone, whatever the administrator does.
 	marker := d.dir + "/ran-outside"
 	eventually(t, "the sandbox is back", func() bool { return p.sh("git config core.fsmonitor 'touch "+marker+"'").status == 0 })
+	trusting := func(cmd *exec.Cmd) *exec.Cmd { // or git itself would refuse another user's repository
+		cmd.Dir, cmd.Env = srv+"/repo/tree", append(cmd.Environ(), "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*")
+		return cmd
+	}
 	for _, args := range [][]string{
 		{"status"}, {"mounts"}, {"exec", "--try", "touch", "new"}, {"try", "diff"}, {"try", "keep"}, {"cp", ":.", d.dir + "/copy"},
 		{"reload"}, {"audit", "show"}, {"config", "show"}, {"profile", "stop"},
 	} {
-		cmd := p.command(args...)
-		cmd.Dir = srv + "/repo/tree"
-		run(t, cmd).ok()
+		run(t, trusting(p.command(args...))).ok()
 	}
 	if _, err := os.Stat(marker); err == nil {
 		t.Error("the sandbox's git setting ran on the host")
+	}
+	run(t, trusting(exec.Command("git", "status"))).ok()
+	if _, err := os.Stat(marker); err != nil {
+		t.Error("the setting does nothing, so this test shows nothing")
 	}
 }
 

@@ -79,7 +79,7 @@ func TestStopOutranksARestartOnItsWay(t *testing.T) {
 	p := startDaemon(t).profile("coder")
 	p.sh("true").ok()
 	audit, worker := p.processes("")["audit"].PID, p.processes(p.name)["worker"].PID
-	check(t, unix.Kill(audit, unix.SIGSTOP)) // so that the stop holds the profile while it waits for its record
+	suspend(t, audit) // so that the stop holds the profile while it waits for its record
 	stop := p.command("profile", "stop")
 	check(t, stop.Start())
 	time.Sleep(500 * time.Millisecond)

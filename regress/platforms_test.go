@@ -106,6 +106,7 @@ func TestPlatforms(t *testing.T) {
 	revoked.Revoke()
 	revoked.awaitState(msg.BotFatal)
 	shown := revoked.owner.ctl("gateway", "status").says("TELEGRAM_BOT_TOKEN is refused").stdout
+	eventually(t, "the state is stored", func() bool { return strings.Contains(readFile(t, d.root+"/gateway_state.json"), "is refused") })
 	if strings.Contains(shown+d.log()+readFile(t, d.root+"/gateway_state.json")+readFile(t, revoked.owner.path("logs/audit.jsonl")), "mock-") {
 		t.Error("a credential is in a log")
 	}

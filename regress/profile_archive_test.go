@@ -79,7 +79,7 @@ socket.socket(socket.AF_UNIX).bind("socket")`).ok()
 
 	archive := d.dir + "/coder.tar"
 	p.ctl("profile", "export", "-o", archive).ok().says("1 sockets")
-	if running.Wait() == nil || p.state().State != msg.Stopped {
+	if !endsBadly(running) || p.state().State != msg.Stopped {
 		t.Error("the profile ran during its export")
 	}
 	if st := profileStat(t, archive); st.Mode&0o777 != 0o600 || st.Size > 1<<20 {

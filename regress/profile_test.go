@@ -141,7 +141,7 @@ open("end", "w")`).ok()
 	uid, processes := p.state().UID, d.processes("doomed")
 
 	d.ctl("profile", "delete", "doomed").ok()
-	if running.Wait() == nil {
+	if !endsBadly(running) {
 		t.Error("a command outlived its profile")
 	}
 	for role, process := range processes {
@@ -205,7 +205,7 @@ func TestProfileKilledHalfWay(t *testing.T) {
 			t.Fatal("no draft is being filled")
 		}
 		d.ctl("profile", "list").ok().neverSays("half")
-		if kill(restore); restore.Wait() == nil {
+		if kill(restore); !endsBadly(restore) && victim != "hermesctl" {
 			t.Errorf("the restore outlived %s", victim)
 		}
 		eventually(t, "the draft is removed", func() bool { return profileDrafts(d) == nil })

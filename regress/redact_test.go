@@ -49,7 +49,7 @@ func TestRedact(t *testing.T) {
 	if got, _ := bufio.NewReader(out).ReadString('\n'); got != masked {
 		t.Errorf("the stream gave %q", got)
 	}
-	if d.stop(); cmd.Wait() == nil {
+	if d.stop(); !endsBadly(cmd) {
 		t.Error("the filter succeeded without its daemon")
 	}
 	p.pipe(line, "redact").ok().says("stored values are not covered").neverSays(token)

@@ -59,7 +59,7 @@ func TestSandboxCap(t *testing.T) {
 func TestStoppedInitIsEnded(t *testing.T) {
 	p := startDaemon(t).profile("coder")
 	init := p.children()["init"].PID
-	check(t, unix.Kill(init, unix.SIGSTOP))
+	suspend(t, init)
 	p.sh("true").exits(msg.StatusFailed).says("was ended")
 	eventually(t, "commands run again", func() bool { return !alive(init) && p.sh("true").status == 0 })
 }
@@ -180,7 +180,7 @@ func TestForward(t *testing.T) {
 		t.Error("the connections are not on record")
 	}
 	p.ctl("profile", "stop").ok()
-	if cmd.Wait() == nil {
+	if !endsBadly(cmd) {
 		t.Error("forward ended well with its profile gone")
 	}
 	p.ctl("forward", "http").fails().says("not a port")

@@ -19,7 +19,7 @@ func TestRootGoesStraightToARunningWorker(t *testing.T) {
 	a, _ := tenantTeams(t)
 	a.sh("true").ok()
 	control := a.processes("")["control"].PID
-	check(t, unix.Kill(control, unix.SIGSTOP))
+	suspend(t, control)
 	straight := a.sh("echo through")
 	check(t, unix.Kill(control, unix.SIGCONT))
 	straight.prints("through")

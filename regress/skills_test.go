@@ -213,7 +213,8 @@ func TestSkillsFailingScannerBlocks(t *testing.T) {
 	check(t, os.Rename(program, program+"-real"))
 	check(t, os.Link(program+".bpf", program+"-real.bpf"))
 	scanner := func(script string) {
-		check(t, os.WriteFile(program, []byte("#!/bin/sh\n[ $1 = scan ] || exec $0-real \"$@\"\n"+script), 0o755))
+		writeFile(t, program, "#!/bin/sh\n[ $1 = scan ] || exec $0-real \"$@\"\n"+script)
+		check(t, os.Chmod(program, 0o755))
 	}
 	scanner("")
 	p, dir := d.start().profile("coder"), d.skillDir("demo", "")

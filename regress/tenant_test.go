@@ -83,7 +83,7 @@ func TestTenantLosesAccessAtOnce(t *testing.T) {
 	check(t, running.Start())
 	eventually(t, "the command runs", func() bool { return len(a.audit("exec")) == 1 })
 	a.set("access.group", fmt.Sprint(tenantTeamB))
-	if running.Wait() == nil {
+	if !endsBadly(running) {
 		t.Error("the former tenant's command ran to its end")
 	}
 	tenantRun(a, tenantAnn, tenantTeamA, "exec", "true").fails().says("access.group")

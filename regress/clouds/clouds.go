@@ -4,11 +4,13 @@ package clouds
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -61,6 +63,17 @@ func (c *Cloud) fault(kind string) Fault {
 	defer c.mu.Unlock()
 	defer delete(c.faults, kind)
 	return c.faults[kind]
+}
+
+// scriptFault is the fault for a line that begins a script, which reports its status with mark.
+// The lines that carry the streams of an earlier one come at any time, and get none.
+func (c *Cloud) scriptFault(line string) Fault {
+	for word := range strings.FieldsSeq(line) {
+		if script, _ := base64.StdEncoding.DecodeString(word); strings.Contains(string(script), "mark()") {
+			return c.fault("exec")
+		}
+	}
+	return ""
 }
 
 // Sandboxes lists all that were ever made.

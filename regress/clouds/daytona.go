@@ -76,8 +76,11 @@ func (c *Cloud) execAtDaytona(w reply, r *http.Request, s Sandbox) {
 		Command, Cwd string
 		Timeout      int
 	}
-	fault := c.fault("exec")
-	if !w.read(r, &req) || w.failed(fault) {
+	if !w.read(r, &req) {
+		return
+	}
+	fault := c.scriptFault(req.Command)
+	if w.failed(fault) {
 		return
 	}
 	var output strings.Builder

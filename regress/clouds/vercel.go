@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"sync"
+	"strings"
 	"time"
 )
 
@@ -124,8 +125,11 @@ func (c *Cloud) execAtVercel(w reply, r *http.Request, s Sandbox) {
 		Env              map[string]string
 		Sudo, Wait, Logs bool
 	}
-	fault := c.fault("exec")
-	if !w.read(r, &req) || w.failed(fault) {
+	if !w.read(r, &req) {
+		return
+	}
+	fault := c.scriptFault(strings.Join(req.Args, " "))
+	if w.failed(fault) {
 		return
 	} else if req.Sudo || !req.Wait || !req.Logs {
 		w.refuse(http.StatusBadRequest, "expected wait and logs, and no sudo")
