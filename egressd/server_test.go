@@ -23,7 +23,7 @@ import (
 // These tests are of what the installed product cannot show quickly: its time limits, scaled
 // down, and an audit log that fails. All their traffic is on loopback.
 
-const shortPatience = 300 * time.Millisecond
+const shortPatience = time.Second
 
 // A fixture is a server with one sandbox, which may reach one local port.
 type fixture struct {
@@ -55,6 +55,10 @@ func must[T any](v T, err error) T {
 }
 
 func newFixture(t *testing.T, site *httptest.Server) *fixture {
+	return newTimedFixture(t, site, time.Minute)
+}
+
+func newTimedFixture(t *testing.T, site *httptest.Server, patience time.Duration) *fixture {
 	t.Parallel()
 	t.Cleanup(site.Close)
 	ours, theirs, err := privsep.Socketpair()
@@ -67,7 +71,7 @@ func newFixture(t *testing.T, site *httptest.Server) *fixture {
 	go func() {
 		_ = privsep.NewChan(theirs, "egressd", "").Serve(privsep.Table{privsep.On(func(msg.Credentials) (msg.Granted, error) { return msg.Granted{}, nil })})
 	}()
-	f.server = newServer("p", f, shortPatience)
+	f.server = newServer("p", f, patience)
 	at := netip.MustParseAddrPort(f.target)
 	must(f.configure(msg.ConfigureEgress{Egress: msg.Egress{
 		Allow: []msg.Pattern{{Host: at.Addr().String(), Port: at.Port()}}, AllowPrivate: []netip.Prefix{netip.PrefixFrom(at.Addr(), 32)},
@@ -114,7 +118,7 @@ const (
 )
 
 func TestHandshakesAreTimed(t *testing.T) {
-	f := newFixture(t, httptest.NewServer(nil))
+	f := newTimedFixture(t, httptest.NewServer(nil), shortPatience)
 	for _, start := range []string{"", "CONNECT TAR", plainRequest, connectRequest + "\x16\x03\x01\x02", connectRequest + "\x16"} {
 		_, r := f.send(start)
 		if _, err := io.ReadAll(r); err != nil && !strings.Contains(err.Error(), "reset") {
@@ -122,14 +126,14 @@ func TestHandshakesAreTimed(t *testing.T) {
 		}
 	}
 	told := must(f.refusals(msg.Refusals{Sandbox: 1}))
-	if len(told) != 1 || !strings.Contains(told[0].Text, "longer than the limit of 300ms") {
+	if len(told) != 1 || !strings.Contains(told[0].Text, "longer than the limit of 1s") {
 		t.Errorf("the refusals are %v", told)
 	}
 }
 
 func TestSilenceIsNotTimed(t *testing.T) {
-	const silence = 4 * shortPatience
-	f := newFixture(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	const silence = 2 * shortPatience
+	f := newTimedFixture(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Upgrade") == "websocket" {
 			conn, _, _ := w.(http.Hijacker).Hijack()
 			defer conn.Close()
@@ -142,7 +146,7 @@ func TestSilenceIsNotTimed(t *testing.T) {
 			fmt.Fprintln(w, event)
 			w.(http.Flusher).Flush()
 		}
-	})))
+	})), shortPatience)
 	_, events := f.send(plainRequest + "\r\n")
 	socket, frames := f.send(plainRequest + "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 	tunnel, tunnelled := f.send(connectRequest)

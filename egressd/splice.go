@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net"
 	"syscall"
@@ -43,6 +44,9 @@ func (p pipe) giveBack(empty bool) {
 	unix.Close(p.w)
 }
 
+// errNotTaken tells a failure of relay's destination from one of its source.
+var errNotTaken = errors.New("the other side takes no more")
+
 // relay copies from src to dst until src ends. io.Copy splices too, but holds its pipe while
 // it waits; a few dozen idle tunnels would then use up the pipe memory of egressd's uid,
 // and slow every other.
@@ -62,7 +66,7 @@ func relay(dst, src net.Conn) error {
 		}
 		err = drain(out, p, n)
 		if p.giveBack(err == nil); err != nil {
-			return err
+			return errors.Join(errNotTaken, err)
 		}
 	}
 }

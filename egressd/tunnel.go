@@ -11,9 +11,8 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"hermesd/egressd/policy"
 	"hermesd/privsep/msg"
@@ -39,7 +38,12 @@ func (c *client) tunnel(r *route, up net.Conn) {
 	}
 	var both sync.WaitGroup
 	defer both.Wait()
-	both.Go(func() { finish(c.tcp, relay(c.tcp, up)) })
+	var cut atomic.Bool // a write has met the server's reset, so that reading shows a clean end
+	both.Go(func() {
+		if err := relay(c.tcp, up); !cut.Load() {
+			finish(c.tcp, err)
+		}
+	})
 
 	first, err := c.screen(r)
 	if err == nil && len(first) > 0 {
@@ -49,7 +53,8 @@ func (c *client) tunnel(r *route, up net.Conn) {
 		err = relay(up, c.tcp)
 	}
 	// A server that refuses an upload says why and hangs up, and our reset must not overtake that.
-	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+	if errors.Is(err, errNotTaken) {
+		cut.Store(true)
 		end := time.Now().Add(lastWords)
 		_, _ = up.SetReadDeadline(end), c.tcp.SetWriteDeadline(end)
 		both.Wait()
