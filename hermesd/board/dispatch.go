@@ -124,7 +124,9 @@ func (s *server) begin(slug string, claim cards.Claim, work func(context.Context
 	go func() {
 		defer end(nil)
 		// The ending is kept until it is stored, or a card that is done would run again.
-		for ending, wait := work(ctx, sh), again; !s.release(slug, sh, ending); wait = min(2*wait, time.Minute) {
+		ending := work(ctx, sh)
+		ending.At = time.Now()
+		for wait := again; !s.release(slug, sh, ending); wait = min(2*wait, time.Minute) {
 			time.Sleep(wait)
 		}
 	}()

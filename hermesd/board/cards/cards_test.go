@@ -143,6 +143,17 @@ func TestClaimOutlastsItsRight(t *testing.T) {
 	}
 }
 
+func TestEndingThatWaitedForTheDiskCounts(t *testing.T) {
+	f := newFixture(t)
+	id := f.create()
+	claim, ended := f.next("a", 0), time.Now().Add(-time.Hour)
+	if _, err := f.db.Exec("UPDATE tasks SET claim_expires = ?", ended.Unix()+60); err != nil {
+		t.Fatal(err)
+	}
+	f.release(claim, Ending{CardOutcome: msg.CardOutcome{Answer: "done"}, At: ended})
+	f.expect(id, msg.CardDone)
+}
+
 func TestInterruptionsEnd(t *testing.T) {
 	f := newFixture(t)
 	id := f.create()

@@ -33,7 +33,8 @@ type Claim struct{ Card, Lock, Profile string }
 // An Ending is what came of a claim.
 type Ending struct {
 	msg.CardOutcome
-	FailureLimit int // unless the card has its own
+	FailureLimit int       // unless the card has its own
+	At           time.Time // when the turn ended, if it has had to wait for the disk since
 }
 
 // Interrupted is the ending of a turn that did not get its chance.
@@ -41,8 +42,10 @@ func Interrupted(why string) Ending {
 	return Ending{CardOutcome: msg.CardOutcome{Failure: why, Interrupted: true}}
 }
 
-func (e *edit) holds(lock string) bool {
-	return e.number("SELECT count(*) FROM tasks WHERE claim_lock = ? AND claim_lock != '' AND claim_expires > ?", lock, e.now) == 1
+func (e *edit) holds(lock string) bool { return e.held(lock, e.now) }
+
+func (e *edit) held(lock string, at int64) bool {
+	return e.number("SELECT count(*) FROM tasks WHERE claim_lock = ? AND claim_lock != '' AND claim_expires > ?", lock, at) == 1
 }
 
 func (e *edit) owns(lock, id string) bool {
@@ -103,7 +106,7 @@ func (e *edit) release(claim Claim, end Ending) {
 	if !e.owns(claim.Lock, claim.Card) {
 		return
 	}
-	if !e.holds(claim.Lock) && !end.Interrupted {
+	if !e.held(claim.Lock, cmp.Or(end.At, time.Unix(e.now, 0)).Unix()) && !end.Interrupted {
 		end = Interrupted(ErrStale.Error())
 	}
 	c := e.card(claim.Card)
