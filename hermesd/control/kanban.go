@@ -56,7 +56,7 @@ func (c *control) leaveBoards(name string) error {
 }
 
 func (c *control) wakeAssignee(m msg.WakeAssignee) (*msg.KanbanTerms, error) {
-	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) {
+	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) || errors.Is(err, privsep.ErrGone) { // as while audit is away
 		return nil, nil
 	} else if err != nil {
 		return nil, err

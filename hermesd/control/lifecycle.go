@@ -88,6 +88,11 @@ func (a admin) retire(name, draft string) error {
 	if err := a.decide("", profileEvent("delete", name, ""), err); err != nil {
 		return err
 	}
+	defer func() {
+		if p.absent == nil { // it stays after all
+			go a.resumeBots(name)
+		}
+	}()
 	if err := p.rest(); err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ type profile struct {
 	plugins   profilePlugins
 	furnished furnished
 
+	retry      *time.Timer // of a policy that could not be put in force
+	retryDelay time.Duration
+
 	fetches []config.Job // declared for as long as each runs
 }
 
@@ -71,7 +74,9 @@ func (a admin) hold(name string, e msg.Event, stop bool) (p *profile, release fu
 	}
 	defer p.Unlock()
 	if err = a.decide(name, e, nil); err == nil && stop {
-		err = p.rest()
+		if err = p.rest(); err != nil {
+			go a.resumeBots(name)
+		}
 	}
 	if err != nil {
 		return nil, nil, err
@@ -110,15 +115,6 @@ func (p *profile) children() (n int) {
 
 // running asks each child, since one that hangs up must not keep the others on an old policy.
 func (p *profile) running() bool { return p.children() > 0 }
-
-// retry starts a profile that could not be, unless it has been stopped since.
-func (p *profile) retry() {
-	p.Lock()
-	defer p.Unlock()
-	if p.absent == nil && !p.stopped {
-		_ = p.run() // status shows a fault
-	}
-}
 
 // run makes sure that the profile runs and has a policy.
 func (p *profile) run() error {
@@ -176,7 +172,8 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if err != nil {
 		return p.note(err)
 	}
-	if !p.mayHaveStrays(pol) && !start && !hasBots && !p.running() {
+	wasRunning := p.running()
+	if !p.mayHaveStrays(pol) && !start && !hasBots && !wasRunning {
 		return p.note(nil)
 	}
 	p.stopped = false
@@ -187,18 +184,36 @@ func (p *profile) apply(pol *policy, start bool) error {
 	p.c.disk.rouse()
 	worker := p.peer("worker")
 	if err := p.configure(pol, worker); err != nil {
-		// Half a policy is worse than none. If one of its own children has died, the parent is on it.
-		away := errors.Is(err, privsep.ErrGone)
-		if !away || p.children() == len(childRoles) {
+		switch away := errors.Is(err, privsep.ErrGone); {
+		case away && p.children() < len(childRoles): // one of its own has died, and the parent is on it
+		case away && wasRunning: // audit will be back, and the commands go on meanwhile
+			p.retryLater()
+		default: // half a policy is worse than none
 			_ = p.stop()
-			if p.stopped = false; away && hasBots { // audit will be back, and no client comes for a bot
-				time.AfterFunc(time.Second, p.retry)
+			if p.stopped = false; hasBots {
+				p.retryLater()
 			}
 		}
 		return p.note(err)
 	}
-	p.worker = worker
+	p.worker, p.retryDelay = worker, 0
 	return p.note(nil)
+}
+
+// retryLater puts the profile's files in force again, for when no client will: it runs, or has bots.
+// The cause of a failure may pass, as a full disk does. The caller holds the lock.
+func (p *profile) retryLater() {
+	if p.retry != nil {
+		p.retry.Stop()
+	}
+	p.retryDelay = min(max(2*p.retryDelay, time.Second), 30*time.Second)
+	p.retry = time.AfterFunc(p.retryDelay, func() {
+		p.Lock()
+		defer p.Unlock()
+		if p.absent == nil && !p.stopped {
+			_ = p.refresh(&config.Report{}, false) // status shows a fault
+		}
+	})
 }
 
 // configure gives each child its share of the policy. The worker is last, since it then
