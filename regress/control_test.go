@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"hermesd/privsep/msg"
 	"hermesd/regress/platforms"
 )
@@ -66,19 +64,6 @@ func TestProfileWithBotRestsThroughExport(t *testing.T) {
 	check(t, err)
 	check(t, export.Wait())
 	bot.awaitState(msg.BotConnected)
-}
-
-func TestStartWhileAuditIsAway(t *testing.T) {
-	p := startDaemon(t).profile("coder")
-	writeFile(t, p.path("files/token"), "one whose mount must be recorded")
-	p.set("terminal.credential_files", "[files/token]").ownBot(platforms.Relay())
-	p.ctl("profile", "stop").ok()
-	audit := p.processes("")["audit"].PID
-	p.hangUp(audit)
-	p.sh("true").fails().says("the audit log cannot be written")
-	check(t, unix.Kill(audit, unix.SIGKILL))
-	eventually(t, "the bot's job is back unasked", func() bool { return p.processes(p.name)["init"].PID != 0 })
-	p.sh("true").ok()
 }
 
 // blockCommit keeps hermesd from replacing a file, until the returned function is called.

@@ -180,10 +180,11 @@ func (l *botLine) offerCode(m msg.Inbound) error {
 		return err
 	}
 	id, code, err := codes.Issue(l.platform, m.Sender, m.Name, time.Now())
-	if err == nil {
-		err = l.w.proc.Record(msg.Event{Kind: "pairing", Verdict: msg.Ask, Reason: "request " + id, Key: l.platform, Value: m.Sender})
-	}
 	if err != nil {
+		return err
+	}
+	if err := l.w.proc.Record(msg.Event{Kind: "pairing", Verdict: msg.Ask, Reason: "request " + id, Key: l.platform, Value: m.Sender}); err != nil {
+		_, _ = codes.Drop(l.platform, m.Sender, time.Now()) // or a code that was never sent would keep the next from being
 		return err
 	}
 	text := fmt.Sprintf("I do not know you yet. Your pairing code is %s\n\nWithin an hour, ask the administrator to run:\nhermesctl -p %s pairing approve %s %[1]s",

@@ -73,6 +73,19 @@ func (w *worker) leaveWakeup(store *cron.Store) error {
 	return err
 }
 
+// bookWakeup has control store a time before a job is. Were it left to leaveWakeup, a worker that
+// ended while control was away would take the only knowledge of it along.
+func (w *worker) bookWakeup(store *cron.Store, next time.Time) error {
+	at, err := store.Wakeup()
+	if at.IsZero() || next.Before(at) {
+		at = next
+	}
+	if err == nil {
+		_, err = privsep.Call(w.proc.Peer("control"), msg.SetWakeup{At: at})
+	}
+	return err
+}
+
 // cronDue starts the jobs whose time has come.
 func (w *worker) cronDue(msg.CronDue) (msg.OK, error) {
 	release, err := w.hold()
@@ -149,6 +162,9 @@ func (w *worker) changeCron(store *cron.Store, o origin, j msg.CronJob, m msg.Cr
 	j, err = w.judgeCron(o, j, m)
 	if err == nil && m.Action == "create" {
 		err = store.MakeRoom(w.current().Cron.MaxJobs)
+	}
+	if err == nil && !j.Next.IsZero() && m.Action != "run" && m.Action != "remove" {
+		err = w.bookWakeup(store, j.Next)
 	}
 	if err := w.decide(o, msg.Event{Kind: "cron", Key: j.ID, Value: fmt.Sprintf("%.16s", m.Action)}, err); err != nil {
 		return j, nil, err

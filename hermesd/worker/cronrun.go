@@ -18,6 +18,9 @@ import (
 // maxCronRuns caps the jobs that run at once. The others wait their turn.
 const maxCronRuns = 4
 
+// keepOutcome is how long the end of a run waits for a disk that takes nothing.
+const keepOutcome = 24 * time.Hour
+
 // A cronRun is a run of a job that has not ended.
 type cronRun struct {
 	cancel context.CancelFunc
@@ -41,14 +44,19 @@ func (w *worker) beginCronRun(j msg.CronJob, note func() (int64, error)) (*cronR
 	w.crontab.running[j.ID] = run
 	go func() {
 		defer release()
-		defer close(run.ended)
 		defer cancel()
 		outcome := w.runCron(ctx, j)
-		if err := w.withCron(func(store *cron.Store) error {
+		end := func(store *cron.Store) error { return store.End(number, outcome) }
+		err := w.withCron(func(store *cron.Store) error {
 			delete(w.crontab.running, j.ID)
-			return store.End(number, outcome)
-		}); err != nil {
-			log.Printf("cron: the end of a run of %s is not stored: %v", j.ID, err)
+			return end(store)
+		})
+		if close(run.ended); err != nil {
+			log.Printf("cron: the end of a run of %s is not stored yet: %v", j.ID, err)
+		}
+		for wait := time.Second; err != nil && time.Since(outcome.Ended) < keepOutcome; wait = min(2*wait, time.Minute) {
+			time.Sleep(wait)
+			err = w.withCron(end)
 		}
 	}()
 	return run, nil
@@ -60,13 +68,13 @@ func (w *worker) runCron(ctx context.Context, j msg.CronJob) (r msg.CronRun) {
 		defer func() { <-w.crontab.slots }()
 	case <-ctx.Done(): // the job is removed, and its start is refused below
 	}
+	o := origin{by: "cron job " + j.ID, unattended: msg.UnattendedCron}
+	err := w.awaitDecision(ctx, o, msg.Event{Kind: "cron", Key: j.ID, Value: "start"})
 	if limit := w.current().Cron.Timeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took longer than %v, which is cron.timeout", limit))
 		defer cancel()
 	}
-	o := origin{by: "cron job " + j.ID, unattended: msg.UnattendedCron}
-	err := w.decide(o, msg.Event{Kind: "cron", Key: j.ID, Value: "start"}, context.Cause(ctx))
 	if err == nil && j.Command != "" {
 		r.Output, err = w.runCronCommand(ctx, o, j)
 	} else if err == nil {

@@ -113,13 +113,13 @@ func (w *worker) runCard(board *privsep.Chan, m msg.RunCard) (msg.CardOutcome, e
 }
 
 func (w *worker) workOn(ctx context.Context, card msg.Card) (string, error) {
+	o := origin{by: "kanban task " + card.ID, unattended: msg.UnattendedOther}
+	err := w.awaitDecision(ctx, o, msg.Kanban{Action: "start", Board: card.Board, Card: card}.Event())
 	if limit := time.Duration(card.MaxRuntime) * time.Second; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took longer than its limit of %v", limit))
 		defer cancel()
 	}
-	o := origin{by: "kanban task " + card.ID, unattended: msg.UnattendedOther}
-	err := w.decide(o, msg.Kanban{Action: "start", Board: card.Board, Card: card}.Event(), context.Cause(ctx))
 	if card.WorkspaceKind == "scratch" && !w.current().Persistent {
 		card.WorkspacePath = msg.WorkspaceDir // which is the turn's own, and begins empty
 	} else if card.WorkspaceKind == "scratch" && err == nil {

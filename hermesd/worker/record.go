@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"hermesd/privsep/msg"
 )
@@ -38,6 +40,18 @@ func (w *worker) decide(o origin, e msg.Event, refusal error) error {
 	}
 	e.Verdict, e.Reason = msg.Allow, cmp.Or(e.Reason, asked)
 	return w.proc.Record(e)
+}
+
+// awaitDecision is decide for work that would be lost if it were refused, since nobody is there to
+// ask again. It waits for a log that cannot be written, until ctx is done.
+func (w *worker) awaitDecision(ctx context.Context, o origin, e msg.Event) error {
+	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 10*time.Second) {
+		refusal := context.Cause(ctx)
+		if err := w.decide(o, e, refusal); err == nil || refusal != nil {
+			return err
+		}
+		pause(ctx, wait)
+	}
 }
 
 // maxLogged caps what one record holds of a command, so that few commands cannot fill the disk.

@@ -39,6 +39,7 @@ type worker struct {
 	clients     map[*client]bool
 	holds       int // work that goes on with no client
 	retired     bool
+	recalled    chan struct{} // tells listen that retired no longer holds
 	idle        *time.Timer
 	lastCommand int
 }
@@ -58,7 +59,7 @@ type client struct {
 }
 
 func newWorker(proc *privsep.Proc) *worker {
-	w := &worker{proc: proc, configured: make(chan struct{}), clients: map[*client]bool{}}
+	w := &worker{proc: proc, configured: make(chan struct{}), recalled: make(chan struct{}, 1), clients: map[*client]bool{}}
 	w.sandboxes = sandboxes{proc: proc, all: map[*sandbox]bool{}, shared: map[slot]*sandbox{}, remotes: &w.remotes}
 	w.idle = time.AfterFunc(time.Hour, w.reportIdle)
 	w.idle.Stop()
@@ -99,6 +100,7 @@ func (w *worker) adopt(m msg.ConfigureWorker) {
 		}
 	}
 	w.policy = m
+	w.setRetired(false) // the control that would have stopped it has gone
 	w.sandboxes.configure(m)
 	w.rearm()
 }
@@ -116,7 +118,7 @@ func (w *worker) listen(m msg.Listen) (msg.OK, error) {
 		<-w.configured
 		for privsep.AwaitClient(m.Listener) == nil {
 			if err := w.accept(m.Listener); errors.Is(err, errRetired) {
-				return
+				<-w.recalled
 			} else if err != nil && !errors.Is(err, unix.EAGAIN) {
 				log.Print(err)
 				time.Sleep(100 * time.Millisecond)
@@ -209,6 +211,14 @@ func (w *worker) reportIdle() {
 func (w *worker) retire(msg.Retire) (bool, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.retired = len(w.clients)+w.holds == 0 && !w.sandboxes.busy()
+	w.setRetired(len(w.clients)+w.holds == 0 && !w.sandboxes.busy())
 	return w.retired, nil
+}
+
+// setRetired stops the taking of clients, or lets it go on. The caller holds w.mu.
+func (w *worker) setRetired(retired bool) {
+	if w.retired && !retired && len(w.recalled) == 0 {
+		w.recalled <- struct{}{}
+	}
+	w.retired = retired
 }

@@ -3,8 +3,8 @@ package clouds
 import (
 	"encoding/json"
 	"net/http"
-	"sync"
 	"strings"
+	"sync"
 	"time"
 )
 
