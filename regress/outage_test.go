@@ -65,12 +65,12 @@ func TestUnattendedWorkWaitsForAudit(t *testing.T) {
 	p := d.profile("coder").scripted()
 	d.ctl("kanban", "init", "--member", "coder").ok()
 	card := d.newCard("waits")
-	d.ctl("kanban", "schedule", "--at", time.Now().Add(3*time.Second).Format(time.RFC3339), card).ok()
+	d.ctl("kanban", "schedule", "--at", time.Now().Add(7*time.Second).Format(time.RFC3339), card).ok()
 	d.ctl("kanban", "assign", card, "coder").ok()
-	p.ctl("cron", "add", "2s", "--name", "once", "--command", "echo ran >ran").ok()
+	p.ctl("cron", "add", "6s", "--name", "once", "--command", "echo ran >ran").ok()
 	back := d.cutOff("audit")
 	eventually(t, "both are due", func() bool {
-		return len(d.card(card).Events) > 3 && decode[msg.CronJob](p.ctl("-j", "cron", "show", "once")).Status != ""
+		return d.card(card).Status == msg.CardRunning && decode[msg.CronJob](p.ctl("-j", "cron", "show", "once")).Status != ""
 	})
 	time.Sleep(time.Second) // for the records of their start to fail
 	back()

@@ -49,9 +49,11 @@ func treeAt(t *testing.T, dir string) *tree {
 }
 
 func FuzzPartitionIsInFile(f *testing.F) {
-	seed, _ := binary.Append(nil, binary.LittleEndian, sifHeader{Descriptors: 1, DescriptorStart: int64(binary.Size(sifHeader{}))})
-	seed, _ = binary.Append(seed, binary.LittleEndian, sifDescriptor{Kind: sifPartition, Used: true, Offset: 8, Size: 64, FileSystem: sifSquashfs, Role: sifPrimary})
-	f.Add(seed)
+	for _, size := range []int64{64, 1 << 20} {
+		seed, _ := binary.Append(nil, binary.LittleEndian, sifHeader{Descriptors: 1, DescriptorStart: int64(binary.Size(sifHeader{}))})
+		seed, _ = binary.Append(seed, binary.LittleEndian, sifDescriptor{Kind: sifPartition, Used: true, Offset: 8, Size: size, FileSystem: sifSquashfs, Role: sifPrimary})
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		system, err := findSystem(bytes.NewReader(file), int64(len(file)))
 		if err != nil {

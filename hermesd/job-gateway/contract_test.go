@@ -86,6 +86,19 @@ func TestGroups(t *testing.T) {
 	})
 }
 
+func TestBotDoesNotHearItself(t *testing.T) {
+	everyPlatform(t, func(t *testing.T, r *rig) {
+		if r.Self == "" {
+			return
+		}
+		r.reaches(msg.BotConnected)
+		r.Say(said{From: r.Self, Text: "my own"})
+		if r.hears(said{From: r.User, Text: "a user's"}); len(r.texts(owner)) != 1 {
+			t.Errorf("got %q", r.texts(owner))
+		}
+	})
+}
+
 func TestLongReply(t *testing.T) {
 	everyPlatform(t, func(t *testing.T, r *rig) {
 		m, format := r.hears(said{From: r.User, Text: "go on"}), adapters[r.Name](chatConfig).Format()
@@ -150,6 +163,9 @@ func TestAttachment(t *testing.T) {
 
 func TestReconnection(t *testing.T) {
 	everyPlatform(t, func(t *testing.T, r *rig) {
+		if platform, _ := msg.PlatformNamed(r.Name); platform.ListenPort != "" {
+			return // they call the bot, which keeps no connection
+		}
 		r.hears(said{From: r.User, Text: "before"})
 		r.Drop()
 		if !r.Replays {
@@ -169,6 +185,7 @@ func TestKillLosesNothing(t *testing.T) {
 			return
 		}
 		r.hears(said{From: r.User, Text: "one"})
+		r.until("acknowledgement", func() bool { return r.Waiting() == 0 })
 		var inHand atomic.Bool
 		r.with(func() {
 			r.unsavable = true
@@ -176,6 +193,7 @@ func TestKillLosesNothing(t *testing.T) {
 		})
 		r.Say(said{From: r.User, Text: "two"})
 		r.until("the delivery", inHand.Load)
+		r.until("a try at holding it", func() bool { return bytes.Contains(r.unsaved, []byte(`"two"`)) })
 		time.Sleep(100 * time.Millisecond) // room for a wrong acknowledgement
 		r.kill()
 		r.Say(said{From: r.User, Text: "three"})
@@ -193,6 +211,7 @@ func TestRevokedToken(t *testing.T) {
 			return // they have no token to lose
 		}
 		m := r.hears(said{From: r.User, Text: "hello"})
+		r.until("acknowledgement", func() bool { return r.Waiting() == 0 }) // or a poll on its way would count as a login
 		r.Revoke()
 		got := r.reply(owner, msg.SendReply{ID: "1", Handle: m.Handle, Text: "kept for the next token"})
 		if got.Failure == "" || got.Lasting {

@@ -47,6 +47,7 @@ type rig struct {
 	dialled   []string
 	gate      func(profile string) error // may fail or block a delivery
 	unsavable bool
+	unsaved   []byte // the last state that was refused
 }
 
 func check(t *testing.T, err error) {
@@ -154,7 +155,7 @@ func (r *rig) with(work func()) {
 func (r *rig) save(m msg.SaveBot) (_ msg.OK, err error) {
 	r.with(func() {
 		if r.unsavable || len(m.State) > msg.MaxBotState {
-			err = errors.New("the disk is full")
+			err, r.unsaved = errors.New("the disk is full"), m.State
 		} else {
 			r.saved = m.State
 		}

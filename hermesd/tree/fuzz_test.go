@@ -102,6 +102,8 @@ func FuzzDescriptionIsOneLine(f *testing.F) {
 func FuzzExtentsKeepLength(f *testing.F) {
 	seed, _ := binary.Append(nil, binary.BigEndian, extent{512, 3})
 	f.Add(append(seed, "end"...), uint16(515))
+	past, _ := binary.Append(nil, binary.BigEndian, extent{512, 512})
+	f.Add(append(past, make([]byte, 512)...), uint16(515))
 	f.Fuzz(func(t *testing.T, member []byte, length uint16) {
 		file, err := os.Create(t.TempDir() + "/sparse")
 		if err != nil {

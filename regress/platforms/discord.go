@@ -21,6 +21,7 @@ func Discord() *Server {
 	s, self := newServer("discord", "discord.com", "gateway.discord.gg", resumeHost, "cdn.discordapp.com")
 	token := "mock-discord-token." + self
 	s.Env, s.Replays = []string{"DISCORD_BOT_TOKEN=" + token}, true
+	s.Self = self
 	s.User, s.Stranger, s.Group = "800000000000000111", "800000000000000999", "700000000000000001"
 
 	parentOf := func(thread string) (parent string) {

@@ -57,6 +57,7 @@ type Server struct {
 	Env            []string // NAME=value: the bot's credentials and settings
 	User, Stranger string   // two ids of the platform's form
 	Group          string   // and a group's
+	Self           string   // the bot's own, where the platform may show it its own messages
 	Replays        bool     // it keeps messages for a bot that is away
 
 	mux     *http.ServeMux

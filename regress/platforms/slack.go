@@ -15,6 +15,7 @@ func Slack() *Server {
 	s, id := newServer("slack", "slack.com", "wss-primary.slack.com", "files.slack.com")
 	self, token, appToken := "U"+id, "xoxb-mock-token-"+id, "xapp-mock-token-"+id
 	s.Env, s.Replays = []string{"SLACK_BOT_TOKEN=" + token, "SLACK_APP_TOKEN=" + appToken}, true
+	s.Self = self
 	s.User, s.Stranger, s.Group = "U0000000111", "U0000000999", "C0000000001"
 
 	api := func(method, token string, handle func(http.ResponseWriter, *http.Request) object) {

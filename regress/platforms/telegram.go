@@ -30,6 +30,7 @@ func Telegram() *Server {
 	t := &telegram{Server: s, id: id, token: id + ":AAH-mock-telegram-token-" + id}
 	t.webhook.Store(true)
 	s.Env, s.Replays = []string{"TELEGRAM_BOT_TOKEN=" + t.token}, true
+	s.Self = id
 	s.User, s.Stranger, s.Group = "5000000111", "5000000999", "-1001234567890"
 	s.mux.HandleFunc("POST /{bot}/{method}", t.serve)
 	s.mux.HandleFunc("GET /file/bot"+t.token+"/documents/{n}", func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(s.file(r.PathValue("n"))) })

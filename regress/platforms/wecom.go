@@ -79,6 +79,8 @@ func WeCom() *Server {
 				})
 			case connection == "":
 				s.fault("%s came before aibot_subscribe", in.Cmd)
+			case !s.accepts(secret, secret): // it has overtaken the hang-up
+				return
 			case in.Cmd == "ping":
 				say(0)
 			case in.Cmd == "aibot_respond_msg" && !known:

@@ -16,6 +16,7 @@ func Weixin() *Server {
 	s, id := newServer("weixin", "ilinkai.weixin.qq.com", "novac2c.cdn.weixin.qq.com")
 	token, key := "mock-weixin-token-"+id, []byte("a weixin aes key")
 	s.Env, s.Replays = []string{"WEIXIN_ACCOUNT_ID=" + id + "@im.bot", "WEIXIN_TOKEN=" + token}, true
+	s.Self = id + "@im.bot"
 	s.User, s.Stranger = "o9cq111@im.wechat", "o9cq999@im.wechat"
 	s.files("/c2c/download", func(file []byte) []byte {
 		block, _ := aes.NewCipher(key)

@@ -10,6 +10,7 @@ import (
 func FuzzSenderIsNeverSelf(f *testing.F) {
 	f.Add(`{"id":"1","channel_id":"2","guild_id":"3","content":"<@7> a","author":{"id":"4"},"member":{"roles":["5"]},"mentions":[{"id":"7"}]}`)
 	f.Add(`{"type":19,"webhook_id":"6","author":{"id":"8"},"member":{"roles":["5"]},"attachments":[{"url":"u","size":1}]}`)
+	f.Add(`{"id":"1","channel_id":"2","content":"a","author":{"id":"7"}}`)
 	f.Fuzz(func(t *testing.T, data string) {
 		var m message
 		var b bot
