@@ -12,7 +12,10 @@ func TestRefusedUploadSaysThatItsConnectionEnds(t *testing.T) {
 	f := newFixture(t, httptest.NewServer(nil))
 	f.auditFails.Store(true)
 	_, r := f.send("POST http://TARGET/ HTTP/1.1\r\nHost: TARGET\r\nContent-Length: 4\r\n\r\nbody")
-	resp := must(http.ReadResponse(r, nil))
+	resp, err := http.ReadResponse(r, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	if resp.StatusCode < 400 || !resp.Close {
 		t.Errorf("the answer is %s, %v", resp.Status, resp.Header)
