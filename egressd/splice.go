@@ -47,6 +47,16 @@ func (p pipe) giveBack(empty bool) {
 // errNotTaken tells a failure of relay's destination from one of its source.
 var errNotTaken = errors.New("the other side takes no more")
 
+// A taker marks its failures with errNotTaken.
+type taker struct{ to io.Writer }
+
+func (t taker) Write(p []byte) (n int, err error) {
+	if n, err = t.to.Write(p); err != nil {
+		err = errors.Join(errNotTaken, err)
+	}
+	return n, err
+}
+
 // relay copies from src to dst until src ends. io.Copy splices too, but holds its pipe while
 // it waits; a few dozen idle tunnels would then use up the pipe memory of egressd's uid,
 // and slow every other.
@@ -54,7 +64,7 @@ func relay(dst, src net.Conn) error {
 	from, fromTCP := src.(*net.TCPConn)
 	to, toTCP := dst.(*net.TCPConn)
 	if !fromTCP || !toTCP { // TLS to an upstream proxy
-		_, err := io.Copy(dst, src)
+		_, err := io.Copy(taker{dst}, src)
 		return err
 	}
 	in, _ := from.SyscallConn() // fails only for a nil connection

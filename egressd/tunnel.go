@@ -47,7 +47,7 @@ func (c *client) tunnel(r *route, up net.Conn) {
 
 	first, err := c.screen(r)
 	if err == nil && len(first) > 0 {
-		_, err = up.Write(first)
+		_, err = taker{up}.Write(first)
 	}
 	if err == nil {
 		err = relay(up, c.tcp)
