@@ -60,6 +60,19 @@ func TestCommandsOutliveControlAndAuditTogether(t *testing.T) {
 	}
 }
 
+func TestWithdrawnPolicyDoesNotOutliveAnOutage(t *testing.T) {
+	p := startDaemon(t).profile("coder").withRecordedMount()
+	p.sh("true").ok()
+	worker := p.processes(p.name)["worker"].PID
+	back := p.cutOff("audit")
+	writeFile(t, p.path("files/other"), "other")
+	writeFile(t, p.path("config.yaml"), "terminal: {credential_files: [files/other]}\n")
+	check(t, p.cmd.Process.Signal(unix.SIGHUP))
+	eventually(t, "the profile has stopped", func() bool { return !alive(worker) })
+	back()
+	eventually(t, "it has the new policy", func() bool { return p.sh("cat ~/.hermes/*er ~/.hermes/token").stdout == "other" })
+}
+
 func TestUnattendedWorkWaitsForAudit(t *testing.T) {
 	d := startDaemon(t)
 	p := d.profile("coder").scripted()
@@ -70,7 +83,7 @@ func TestUnattendedWorkWaitsForAudit(t *testing.T) {
 	p.ctl("cron", "add", "6s", "--name", "once", "--command", "echo ran >ran").ok()
 	back := d.cutOff("audit")
 	eventually(t, "both are due", func() bool {
-		return d.card(card).Status == msg.CardRunning && decode[msg.CronJob](p.ctl("-j", "cron", "show", "once")).Status != ""
+		return d.card(card).Run > 0 && decode[msg.CronJob](p.ctl("-j", "cron", "show", "once")).Status != ""
 	})
 	time.Sleep(time.Second) // for the records of their start to fail
 	back()

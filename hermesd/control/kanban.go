@@ -56,7 +56,10 @@ func (c *control) leaveBoards(name string) error {
 }
 
 func (c *control) wakeAssignee(m msg.WakeAssignee) (*msg.KanbanTerms, error) {
-	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) || errors.Is(err, privsep.ErrGone) { // as while audit is away
+	if c.proc.Peer("audit").Gone() && c.proc.PeerOf(m.Profile, "worker").Gone() {
+		return nil, nil // its mounts could not be recorded, which is not the task's fault
+	}
+	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -88,8 +88,9 @@ func (a admin) retire(name, draft string) error {
 	if err := a.decide("", profileEvent("delete", name, ""), err); err != nil {
 		return err
 	}
+	ran := p.running()
 	defer func() {
-		if p.absent == nil { // it stays after all
+		if ran && p.absent == nil { // it stays after all
 			go a.resumeBots(name)
 		}
 	}()

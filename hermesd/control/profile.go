@@ -74,7 +74,8 @@ func (a admin) hold(name string, e msg.Event, stop bool) (p *profile, release fu
 	}
 	defer p.Unlock()
 	if err = a.decide(name, e, nil); err == nil && stop {
-		if err = p.rest(); err != nil {
+		was := p.running()
+		if err = p.rest(); err != nil && was {
 			go a.resumeBots(name)
 		}
 	}
@@ -172,10 +173,10 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if err != nil {
 		return p.note(err)
 	}
-	wasRunning := p.running()
-	if !p.mayHaveStrays(pol) && !start && !hasBots && !wasRunning {
+	if !p.mayHaveStrays(pol) && !start && !hasBots && !p.running() {
 		return p.note(nil)
 	}
+	inherited := p.running() && p.furnished.to != p.peer("sandboxd") // it has its policy from an earlier control
 	p.stopped = false
 	if _, err := privsep.Call(parent, msg.Start{Profile: p.name, Limits: pol.Limits}); err != nil {
 		_ = p.note(nil) // the parent remembers this one
@@ -186,7 +187,8 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if err := p.configure(pol, worker); err != nil {
 		switch away := errors.Is(err, privsep.ErrGone); {
 		case away && p.children() < len(childRoles): // one of its own has died, and the parent is on it
-		case away && wasRunning: // audit will be back, and the commands go on meanwhile
+		case away && inherited: // audit will be back, and the commands go on meanwhile
+			p.retryDelay = 0
 			p.retryLater()
 		default: // half a policy is worse than none
 			_ = p.stop()
@@ -210,7 +212,11 @@ func (p *profile) retryLater() {
 	p.retry = time.AfterFunc(p.retryDelay, func() {
 		p.Lock()
 		defer p.Unlock()
-		if p.absent == nil && !p.stopped {
+		switch {
+		case p.stopped:
+		case p.absent != nil: // it is being copied, since one that is deleted has been stopped
+			p.retryLater()
+		default:
 			_ = p.refresh(&config.Report{}, false) // status shows a fault
 		}
 	})

@@ -160,11 +160,11 @@ func (w *worker) presentCron(jobs []msg.CronJob) []msg.CronJob {
 // changeCron records a change to j, and makes it.
 func (w *worker) changeCron(store *cron.Store, o origin, j msg.CronJob, m msg.Cron) (_ msg.CronJob, run *cronRun, err error) {
 	j, err = w.judgeCron(o, j, m)
-	if err == nil && m.Action == "create" {
-		err = store.MakeRoom(w.current().Cron.MaxJobs)
-	}
 	if err == nil && !j.Next.IsZero() && m.Action != "run" && m.Action != "remove" {
 		err = w.bookWakeup(store, j.Next)
+	}
+	if err == nil && m.Action == "create" {
+		err = store.MakeRoom(w.current().Cron.MaxJobs)
 	}
 	if err := w.decide(o, msg.Event{Kind: "cron", Key: j.ID, Value: fmt.Sprintf("%.16s", m.Action)}, err); err != nil {
 		return j, nil, err
