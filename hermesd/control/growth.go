@@ -40,7 +40,7 @@ func (w *growthWatch) follow(room floor.Room) {
 		}
 		order, sure := floor.BlameAfter(w.ahead, suspects, lost)
 		if sure {
-			ahead = floor.Suspect{Name: order[0].Name, Growth: min(order[0].Growth, max(late, 0))}
+			ahead = floor.Ahead(order[0], lost, late)
 		}
 		for _, s := range order {
 			if sure && room.Short() || room.Critical() {

@@ -72,6 +72,15 @@ func Blame(suspects []Suspect, lost int64) (order []Suspect, sure bool) {
 	return order, false
 }
 
+// Ahead returns what the one that was blamed for lost has written of late, the further loss while
+// it was weighed. Growth well beyond both is a large file that was only touched.
+func Ahead(blamed Suspect, lost, late int64) Suspect {
+	if whole := lost + late; blamed.Growth > whole+whole/8 {
+		return Suspect{}
+	}
+	return Suspect{Name: blamed.Name, Growth: max(min(blamed.Growth-lost, late), 0)}
+}
+
 // BlameAfter is Blame for a loss that began during the last weighing. What a profile wrote then
 // is in both of its sizes, and so shows as no growth: ahead has it, and counts if nothing else explains.
 func BlameAfter(ahead Suspect, suspects []Suspect, lost int64) (order []Suspect, sure bool) {

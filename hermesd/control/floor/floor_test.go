@@ -48,7 +48,10 @@ func TestBlame(t *testing.T) {
 }
 
 func TestBlameAfter(t *testing.T) {
-	ahead, suspects := Suspect{Name: "quick", Growth: 60}, []Suspect{{"neighbour", 0, 9, false}, {"quick", 0, 1, false}}
+	if touched := Ahead(Suspect{Name: "neighbour", Growth: 40}, 3, 5); touched.Growth != 0 {
+		t.Errorf("a file that was only touched leaves %+v", touched)
+	}
+	ahead, suspects := Ahead(Suspect{Name: "quick", Growth: 83}, 23, 60), []Suspect{{"neighbour", 0, 9, false}, {"quick", 0, 1, false}}
 	if order, sure := BlameAfter(ahead, suspects, 60); !sure || len(order) != 1 || order[0].Name != "quick" {
 		t.Errorf("for what it wrote while it was weighed: %v, %v", order, sure)
 	}
