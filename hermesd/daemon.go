@@ -126,16 +126,26 @@ func (d *daemon) begin() (err error) {
 
 // stopAll stops the profiles first, so that audit is there for their last records.
 func (d *daemon) stopAll() {
-	var wg sync.WaitGroup
-	for _, u := range d.allUnits() {
-		wg.Go(u.stop)
-	}
-	wg.Wait()
+	d.eachUnit((*unit).stop)
 	for _, role := range slices.Backward(sharedRoles) {
 		if c := d.sharedChild(role); c != nil {
 			c.Stop()
 		}
 	}
+}
+
+// eachUnit visits the units side by side, so that one that is stuck holds up no other.
+func (d *daemon) eachUnit(visit func(*unit)) {
+	var wg sync.WaitGroup
+	slots := make(chan struct{}, 128) // few enough that a shared child takes all their calls at once
+	for _, u := range d.allUnits() {
+		slots <- struct{}{}
+		wg.Go(func() {
+			visit(u)
+			<-slots
+		})
+	}
+	wg.Wait()
 }
 
 func (d *daemon) allUnits() []*unit {

@@ -5,7 +5,6 @@ import (
 	"log"
 	"slices"
 	"sync"
-	"time"
 
 	"hermesd/privsep"
 	"hermesd/privsep/msg"
@@ -44,9 +43,7 @@ func (d *daemon) startShared(role string) (c *privsep.Process, err error) {
 	d.shared[role] = c
 	d.mu.Unlock()
 	err = d.wire(nil, func(a, b *privsep.Process) bool { return a == c || b == c })
-	for _, u := range d.allUnits() {
-		u.reconnect(c)
-	}
+	d.eachUnit(func(u *unit) { u.reconnect(c) })
 	if err == nil && role == "control" {
 		begin := msg.Begin{Setup: d.setup(), First: first}
 		if begin.Listener, err = privsep.Dup(d.socket); err == nil {
@@ -64,13 +61,13 @@ func (d *daemon) startShared(role string) (c *privsep.Process, err error) {
 
 // superviseShared restarts a shared child whenever it ends.
 func (d *daemon) superviseShared(c *privsep.Process) {
-	var retry backoff
+	var retry privsep.Backoff
 	for role := c.Role; ; {
 		for err := c.Wait(); err != nil; c, err = d.startShared(role) {
 			if d.ctx.Err() != nil {
 				return
 			}
-			delay := retry.next()
+			delay := retry.Next()
 			log.Printf("%v; restarting it in %v", err, delay)
 			if !d.pause(delay) {
 				return
@@ -96,20 +93,4 @@ func (d *daemon) wire(own map[string]*privsep.Process, wanted func(a, b *privsep
 	}
 	wg.Wait()
 	return cmp.Or(failures...)
-}
-
-// A backoff spaces out the restarts of something that keeps failing.
-type backoff struct {
-	delay time.Duration
-	since time.Time
-}
-
-// next returns how long to wait after a failure. Ten seconds of health forget earlier ones.
-func (b *backoff) next() time.Duration {
-	if time.Since(b.since) > 10*time.Second {
-		b.delay = 0
-	}
-	b.delay = min(max(2*b.delay, 50*time.Millisecond), 30*time.Second)
-	b.since = time.Now().Add(b.delay)
-	return b.delay
 }

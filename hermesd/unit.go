@@ -24,7 +24,7 @@ type unit struct {
 	down   chan struct{} // tells watch that the children have stopped
 
 	change   sync.Mutex // held while children start, stop or are connected
-	retry    backoff
+	retry    privsep.Backoff
 	disputes atomic.Int64 // how often these children have accused a shared one
 
 	mu       sync.Mutex
@@ -101,7 +101,7 @@ func (d *daemon) start(m msg.Start) (msg.OK, error) {
 		u.failLocked(cause)
 	}
 	if u.running() == nil {
-		wait := time.Until(u.retry.since)
+		wait := u.retry.Left()
 		if wait > 2*time.Second {
 			return msg.OK{}, fmt.Errorf("%s keeps failing, and restarts in %v: %w", u.name, wait.Round(time.Second), u.failure)
 		}
@@ -183,7 +183,7 @@ func (u *unit) supervise(c *privsep.Process) {
 
 func (u *unit) failLocked(cause error) {
 	u.stopLocked(cause)
-	delay := u.retry.next()
+	delay := u.retry.Next()
 	log.Printf("%s: %v; restarting the profile in %v", u.name, cause, delay)
 	time.AfterFunc(delay, func() {
 		if u.status().State == msg.Failed { // not if it was stopped meanwhile
@@ -204,7 +204,7 @@ func (u *unit) stop() {
 	u.change.Lock()
 	defer u.change.Unlock()
 	u.stopLocked(nil)
-	u.retry = backoff{}
+	u.retry = privsep.Backoff{}
 }
 
 // stopLocked ends the children. sandboxd is pid 1 of a namespace that holds every

@@ -48,6 +48,17 @@ func (p *profile) mayHaveStrays(pol *policy) bool {
 	return first && pol.Backend.Sweep
 }
 
+// startForStrays takes its turn behind the other profiles', and nobody waits for it: hundreds may have a cloud's key.
+func (p *profile) startForStrays() {
+	p.c.sweeping.Lock()
+	defer p.c.sweeping.Unlock()
+	p.Lock()
+	defer p.Unlock()
+	if p.absent == nil && !p.stopped {
+		_ = p.run() // status shows a fault
+	}
+}
+
 // changeBackend has remote sandboxes stopped while their jobs still have the old credentials and hosts.
 func (p *profile) changeBackend(pol *policy) {
 	if pol.Backend.Identity != p.backend.identity {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -111,6 +112,9 @@ func (p *profile) enlist(pol *policy) (run bool, err error) {
 			}
 			p.c.publishSoon()
 		}
+	}
+	if reflect.DeepEqual(old, chats) { // or a stuck one would hold up each start of this profile
+		clear(targets)
 	}
 	var wg sync.WaitGroup
 	for name := range targets {

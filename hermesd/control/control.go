@@ -28,6 +28,7 @@ type control struct {
 
 	rebased   chan struct{} // tells tendLogs of a new base
 	reloading sync.Mutex    // held while the root's files change or are applied; take it before a profile
+	sweeping  sync.Mutex    // held while a profile is started to stop its strays
 	gateway   gateway
 
 	mu        sync.Mutex

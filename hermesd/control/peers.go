@@ -36,10 +36,7 @@ var errProfileBusy = errors.New("it is being copied, or control is starting")
 
 // rouse starts a profile for work that no client waits for, and returns its worker.
 func (c *control) rouse(name string) (*privsep.Chan, error) {
-	c.reloading.Lock() // a control that is starting knows the profiles once it lets go of this
-	begun := c.currentBase().config != nil
-	c.reloading.Unlock()
-	if !begun {
+	if !c.gateway.open.Load() { // which is the end of control's start
 		return nil, errProfileBusy
 	}
 	p, err := c.lock(name)

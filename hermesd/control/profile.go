@@ -16,21 +16,20 @@ import (
 // A profile is locked while it is started, stopped or changed.
 type profile struct {
 	sync.Mutex
-	c         *control
-	name      string
-	worker    *privsep.Chan // the worker whose unit has a policy
-	stopped   bool          // on purpose, and not started since
-	asked     atomic.Int32  // control's own calls to its children, of which the worker does not know
-	group     *int          // to which its socket is open; nil if unknown
-	fault     error         // why its files are not in force; guarded by c.mu
-	absent    error         // why it can be neither started nor changed: it is held, or deleted
-	bots      profileBots
-	backend   profileBackend
-	plugins   profilePlugins
-	furnished furnished
-
-	retry      *time.Timer // of a policy that could not be put in force
-	retryDelay time.Duration
+	c             *control
+	name          string
+	worker        *privsep.Chan // the worker whose unit has a policy
+	stopped       bool          // on purpose, and not started since
+	asked         atomic.Int32  // control's own calls to its children, of which the worker does not know
+	group         *int          // to which its socket is open; nil if unknown
+	fault         error         // why its files are not in force; guarded by c.mu
+	absent        error         // why it can be neither started nor changed: it is held, or deleted
+	bots          profileBots
+	backend       profileBackend
+	plugins       profilePlugins
+	furnished     furnished
+	retry         profileRetry
+	readingSkills sync.Mutex // take it before the profile
 
 	fetches []config.Job // declared for as long as each runs
 }
@@ -173,7 +172,10 @@ func (p *profile) apply(pol *policy, start bool) error {
 	if err != nil {
 		return p.note(err)
 	}
-	if !p.mayHaveStrays(pol) && !start && !hasBots && !p.running() {
+	if strays := p.mayHaveStrays(pol); !start && !hasBots && !p.running() {
+		if strays {
+			go p.startForStrays()
+		}
 		return p.note(nil)
 	}
 	inherited := p.running() && p.furnished.to != p.peer("sandboxd") // it has its policy from an earlier control
@@ -188,38 +190,17 @@ func (p *profile) apply(pol *policy, start bool) error {
 		switch away := errors.Is(err, privsep.ErrGone); {
 		case away && p.children() < len(childRoles): // one of its own has died, and the parent is on it
 		case away && inherited: // audit will be back, and the commands go on meanwhile
-			p.retryDelay = 0
-			p.retryLater()
+			p.retryIn(time.Second)
 		default: // half a policy is worse than none
 			_ = p.stop()
 			if p.stopped = false; hasBots {
-				p.retryLater()
+				p.retryIn(p.retry.Next())
 			}
 		}
 		return p.note(err)
 	}
-	p.worker, p.retryDelay = worker, 0
+	p.worker = worker
 	return p.note(nil)
-}
-
-// retryLater puts the profile's files in force again, for when no client will: it runs, or has bots.
-// The cause of a failure may pass, as a full disk does. The caller holds the lock.
-func (p *profile) retryLater() {
-	if p.retry != nil {
-		p.retry.Stop()
-	}
-	p.retryDelay = min(max(2*p.retryDelay, time.Second), 30*time.Second)
-	p.retry = time.AfterFunc(p.retryDelay, func() {
-		p.Lock()
-		defer p.Unlock()
-		switch {
-		case p.stopped:
-		case p.absent != nil: // it is being copied, since one that is deleted has been stopped
-			p.retryLater()
-		default:
-			_ = p.refresh(&config.Report{}, false) // status shows a fault
-		}
-	})
 }
 
 // configure gives each child its share of the policy. The worker is last, since it then

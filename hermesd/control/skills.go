@@ -74,22 +74,39 @@ func (p *profile) skills() ([]msg.Skill, *skill.Ledger, error) {
 	return ledger.Describe(found), ledger, err
 }
 
+// lockForSkills is lock for a tenant's reading. However many wait, only one is ahead of an administrator.
+func (c *control) lockForSkills(name string) (p *profile, unlock func(), err error) {
+	queue := c.tracked(name)
+	if queue == nil {
+		return nil, nil, msg.NoProfile(name)
+	}
+	queue.readingSkills.Lock()
+	if p, err = c.lock(name); err != nil {
+		queue.readingSkills.Unlock()
+		return nil, nil, err
+	}
+	return p, func() {
+		p.Unlock()
+		queue.readingSkills.Unlock()
+	}, nil
+}
+
 func (c *control) listSkills(worker *privsep.Chan, _ msg.ListSkills) ([]msg.Skill, error) {
-	p, err := c.lock(worker.Profile)
+	p, unlock, err := c.lockForSkills(worker.Profile)
 	if err != nil {
 		return nil, err
 	}
-	defer p.Unlock()
+	defer unlock()
 	have, _, err := p.skills()
 	return have, err
 }
 
 func (c *control) readSkill(worker *privsep.Chan, m msg.ReadSkill) (msg.SkillText, error) {
-	p, err := c.lock(worker.Profile)
+	p, unlock, err := c.lockForSkills(worker.Profile)
 	if err != nil {
 		return msg.SkillText{}, err
 	}
-	defer p.Unlock()
+	defer unlock()
 	return askTree(p, m)
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hermesd/hermesd/worker/cron"
+	"hermesd/privsep"
 	"hermesd/privsep/msg"
 	"hermesd/privsep/pipes"
 )
@@ -54,9 +55,8 @@ func (w *worker) beginCronRun(j msg.CronJob, note func() (int64, error)) (*cronR
 		if close(run.ended); err != nil {
 			log.Printf("cron: the end of a run of %s is not stored yet: %v", j.ID, err)
 		}
-		for wait := time.Second; err != nil && time.Since(outcome.Ended) < keepOutcome; wait = min(2*wait, time.Minute) {
-			time.Sleep(wait)
-			err = w.withCron(end)
+		for retry := new(privsep.Backoff); err != nil && time.Since(outcome.Ended) < keepOutcome; err = w.withCron(end) {
+			time.Sleep(retry.Next())
 		}
 	}()
 	return run, nil

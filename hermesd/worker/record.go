@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
+	"hermesd/privsep"
 	"hermesd/privsep/msg"
 )
 
@@ -45,12 +45,11 @@ func (w *worker) decide(o origin, e msg.Event, refusal error) error {
 // awaitDecision is decide for work that would be lost if it were refused, since nobody is there to
 // ask again. It waits for a log that cannot be written, until ctx is done.
 func (w *worker) awaitDecision(ctx context.Context, o origin, e msg.Event) error {
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 10*time.Second) {
+	for retry := new(privsep.Backoff); ; pause(ctx, retry.Next()) {
 		refusal := context.Cause(ctx)
 		if err := w.decide(o, e, refusal); err == nil || refusal != nil {
 			return err
 		}
-		pause(ctx, wait)
 	}
 }
 
