@@ -29,6 +29,7 @@ type daemon struct {
 	socket  *os.File
 	started time.Time
 	ctx     context.Context // done once the daemon is stopping
+	alive   sync.RWMutex    // held for reading by each child, from before its start to its end
 
 	mu     sync.Mutex
 	shared map[string]*privsep.Process // by role
@@ -132,6 +133,7 @@ func (d *daemon) stopAll() {
 			c.Stop()
 		}
 	}
+	d.alive.Lock() // for good: it waits for those that were starting, and lets no more start
 }
 
 // eachUnit visits the units side by side, so that one that is stuck holds up no other.

@@ -95,9 +95,15 @@ func systemRoots() privsep.Mount {
 // launch starts a child in a cgroup, which exists for as long as the child does.
 func (d *daemon) launch(group *cgroup.Group, jail privsep.Jail) (*privsep.Process, error) {
 	jail.Cgroup, jail.Limits = group, daemonLimits
+	d.alive.RLock()
 	c, err := privsep.Start(jail, d.tables()[jail.Role])
-	if err == nil && d.verbose {
+	if err != nil {
+		d.alive.RUnlock()
+		return nil, err
+	}
+	go func() { _ = c.Wait(); d.alive.RUnlock() }()
+	if d.verbose {
 		log.Printf("%s: started, pid %d, uid %d", c.Label(), c.PID, jail.UID)
 	}
-	return c, err
+	return c, nil
 }

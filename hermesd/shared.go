@@ -42,7 +42,9 @@ func (d *daemon) startShared(role string) (c *privsep.Process, err error) {
 	first := d.shared[role] == nil
 	d.shared[role] = c
 	d.mu.Unlock()
-	err = d.wire(nil, func(a, b *privsep.Process) bool { return a == c || b == c })
+	if err = d.wire(nil, func(a, b *privsep.Process) bool { return a == c || b == c }); !first {
+		err = cmp.Or(err, d.ctx.Err()) // stopAll may have missed it
+	}
 	d.eachUnit(func(u *unit) { u.reconnect(c) })
 	if err == nil && role == "control" {
 		begin := msg.Begin{Setup: d.setup(), First: first}

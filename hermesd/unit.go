@@ -137,13 +137,12 @@ func (u *unit) startLocked() error {
 		return err
 	}
 	var wg sync.WaitGroup
-	var mu sync.Mutex
 	children := map[string]*privsep.Process{}
 	for role, id := range profileRoles {
 		wg.Go(func() {
 			c, failure := u.d.launch(u.cgroup.Child(role), u.d.jail(role, u.name, u.d.state.block(u.name)+id))
-			mu.Lock()
-			defer mu.Unlock()
+			u.mu.Lock()
+			defer u.mu.Unlock()
 			if err = cmp.Or(err, failure); failure == nil {
 				children[role] = c
 			}

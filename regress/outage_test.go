@@ -3,6 +3,7 @@ package regress
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -153,4 +154,29 @@ func TestDiskFullForAWhile(t *testing.T) {
 	check(t, os.Remove(d.root+"/filler"))
 	bot.awaitBotJob()
 	eventually(t, "the run is stored", func() bool { return strings.Contains(p.ctl("cron", "show", "job").stdout, "2999") })
+}
+
+// TestStopDuringARestart suspends a new control as soon as it is in its cgroup, so before it has
+// answered, and for longer than the removal of a cgroup waits. The stop must wait for it.
+func TestStopDuringARestart(t *testing.T) {
+	d := startDaemon(t)
+	old := d.processes("")["control"].PID
+	tops, err := filepath.Glob(d.cgroup.Dirs[0] + "/hermesd-*")
+	check(t, err)
+	group := d.cgroup.Child(filepath.Base(tops[0])).Child("control")
+	check(t, unix.Kill(old, unix.SIGKILL))
+	var pids []int
+	for deadline := time.Now().Add(patience); len(pids) == 0 || pids[0] == old; pids = group.Processes() {
+		if time.Now().After(deadline) {
+			t.Fatal("control did not restart")
+		}
+	}
+	late, err := os.FindProcess(pids[0])
+	check(t, err)
+	check(t, late.Signal(unix.SIGSTOP))
+	defer time.AfterFunc(6*time.Second, func() { _ = late.Signal(unix.SIGCONT) }).Stop()
+	d.stop()
+	if _, err := os.Stat(tops[0]); err == nil {
+		t.Error("hermesd left its cgroup behind")
+	}
 }
