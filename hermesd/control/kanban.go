@@ -56,10 +56,12 @@ func (c *control) leaveBoards(name string) error {
 }
 
 func (c *control) wakeAssignee(m msg.WakeAssignee) (*msg.KanbanTerms, error) {
-	if c.proc.Peer("audit").Gone() && c.proc.PeerOf(m.Profile, "worker").Gone() {
-		return nil, nil // its mounts could not be recorded, which is not the task's fault
+	// Without audit its mounts cannot be recorded, which is not the task's fault.
+	audit := c.proc.Peer("audit")
+	if audit.Gone() && c.proc.PeerOf(m.Profile, "worker").Gone() {
+		return nil, nil
 	}
-	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) {
+	if _, err := c.rouse(m.Profile); errors.Is(err, errProfileBusy) || errors.Is(err, privsep.ErrGone) && audit.Gone() {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

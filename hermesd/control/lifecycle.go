@@ -88,9 +88,9 @@ func (a admin) retire(name, draft string) error {
 	if err := a.decide("", profileEvent("delete", name, ""), err); err != nil {
 		return err
 	}
-	ran := p.running()
+	wanted := !p.stopped // though it may be between two starts
 	defer func() {
-		if ran && p.absent == nil { // it stays after all
+		if wanted && p.absent == nil { // it stays after all
 			go a.resumeBots(name)
 		}
 	}()

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"log"
+	"time"
+
+	"hermesd/privsep"
+	"hermesd/privsep/msg"
+)
+
+// attach starts a profile for an administrator, and hands the connection to its worker.
+func (a admin) attach(m msg.Attach) (msg.OK, error) {
+	defer m.Channel.Close()
+	p, err := a.lock(m.Profile)
+	if err != nil {
+		return msg.OK{}, err
+	}
+	defer p.Unlock()
+	if err := p.run(); err != nil {
+		return msg.OK{}, a.decide(p.name, msg.Event{Kind: "profile", Reason: "start"}, err)
+	}
+	return msg.OK{}, privsep.Send(p.worker, msg.Admit{UID: a.uid, Channel: m.Channel})
+}
+
+// wake starts a profile for a tenant, or after a crash.
+func (c *control) wake(m msg.Wake) (msg.OK, error) {
+	defer m.Listener.Close()
+	p, err := c.lock(m.Profile)
+	if err != nil {
+		return msg.OK{}, err
+	}
+	defer p.Unlock()
+	if m.Resume && p.stopped {
+		return msg.OK{}, nil
+	}
+	p.worker = nil
+	fault := p.run()
+	if fault == nil {
+		return msg.OK{}, nil
+	}
+	log.Printf("%s: %v", p.name, fault)
+	// No worker will come for those who wait. Nothing that they send is read.
+	for {
+		conn, err := privsep.Accept(m.Listener)
+		if err != nil {
+			return msg.OK{}, nil
+		}
+		tenant := privsep.NewChan(conn, "tenant", p.name)
+		_ = privsep.Send(tenant, msg.Error{Text: "the profile cannot start: " + fault.Error()})
+		time.AfterFunc(time.Second, tenant.Close) // after it has had time to send and then read
+	}
+}
+
+// idle stops a profile whose worker has had nothing to do.
+func (c *control) idle(worker *privsep.Chan, _ msg.Idle) {
+	go func() {
+		p, err := c.lock(worker.Profile)
+		if err != nil {
+			return
+		}
+		defer p.Unlock()
+		if p.asked.Load() > 0 { // the worker will say so again
+			return
+		}
+		// Under the lock no client is admitted, so the worker's answer holds.
+		if retired, err := privsep.Call(worker, msg.Retire{}); err == nil && retired {
+			_ = c.record(p.name, msg.Event{Kind: "profile", Reason: "stopped when idle"})
+			if err := p.stop(); err != nil {
+				log.Printf("%s: %v", p.name, err)
+			}
+		}
+	}()
+}
