@@ -137,10 +137,11 @@ bench:
 	[ -x obj/srt/node_modules/.bin/srt ] || npm install --silent --ignore-scripts --prefix obj/srt @anthropic-ai/sandbox-runtime@0.0.84
 	CGO_ENABLED=0 $(GOTEST) -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./regress
 
+# Left alone, Go may spend the whole minute on shrinking the first input that reaches new code.
 fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' $(filter-out obj/ vendor/,$(wildcard */)) | while IFS=': ' read -r file _ name; do \
 		echo "$$name in $${file%/*}"; \
-		CGO_ENABLED=0 $(GO) test -trimpath -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),1m) $(TESTFLAGS) ./$${file%/*} || exit; \
+		CGO_ENABLED=0 $(GO) test -trimpath -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),1m) -fuzzminimizetime 20x $(TESTFLAGS) ./$${file%/*} || exit; \
 	done
 
 # FRAMES is how many wrong messages are sent on each channel; 1000 is all that there are.
