@@ -52,28 +52,28 @@ func TestPackage(t *testing.T) {
 		sed -i '/^Version:/s/$/+1/' tree/DEBIAN/control
 		dpkg-deb -Znone -b tree new.deb`, built)
 
-	t.Run("nspawn", func(t *testing.T) {
-		t.Parallel()
-		passed(t, sh(t, `regress/hosts/testdata/nspawn "$1" systemd.unit=test.service`, debian(t, built)), "systemd")
-	})
+	// This guest takes about as long as all the rest, so it must not wait behind them.
 	t.Run("systemd on cgroup v2", func(t *testing.T) {
 		t.Parallel()
 		passed(t, boot(t, debian(t, built), "next=/sbin/init systemd.unit=test.service", false), "systemd")
 	})
-	t.Run("SysV and OpenRC", func(t *testing.T) {
+	t.Run("in turn", func(t *testing.T) {
 		t.Parallel()
-		passed(t, boot(t, debian(t, built), "next=/test/rc", false), "rc")
-	})
-	t.Run("lintian", func(t *testing.T) {
-		t.Parallel()
-		sh(t, `lintian --fail-on error "$1"/hermesd_*.deb`, built)
-	})
-	t.Run("reproducible", func(t *testing.T) {
-		t.Parallel()
-		sh(t, `
-			umask 077
-			TZ=Asia/Tokyo make deb OBJ="$2"
-			for file in $(cd "$1" && ls hermesd_*.deb hermesd-*.tar.gz); do cmp "$1/$file" "$2/$file"; done`, built, scratch(t))
+		t.Run("nspawn", func(t *testing.T) {
+			passed(t, sh(t, `regress/hosts/testdata/nspawn "$1" systemd.unit=test.service`, debian(t, built)), "systemd")
+		})
+		t.Run("SysV and OpenRC", func(t *testing.T) {
+			passed(t, boot(t, debian(t, built), "next=/test/rc", false), "rc")
+		})
+		t.Run("lintian", func(t *testing.T) {
+			sh(t, `lintian --fail-on error "$1"/hermesd_*.deb`, built)
+		})
+		t.Run("reproducible", func(t *testing.T) {
+			sh(t, `
+				umask 077
+				TZ=Asia/Tokyo make deb OBJ="$2"
+				for file in $(cd "$1" && ls hermesd_*.deb hermesd-*.tar.gz); do cmp "$1/$file" "$2/$file"; done`, built, scratch(t))
+		})
 	})
 }
 
