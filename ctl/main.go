@@ -25,6 +25,7 @@ import (
 	"hermesd/ctl/docker"
 	"hermesd/ctl/doctor"
 	"hermesd/ctl/gateway"
+	"hermesd/ctl/help"
 	"hermesd/ctl/homeimport"
 	"hermesd/ctl/image"
 	"hermesd/ctl/kanban"
@@ -39,12 +40,13 @@ import (
 	"hermesd/ctl/tools"
 	"hermesd/ctl/top"
 	"hermesd/ctl/usage"
+	"hermesd/man"
 )
 
 // version is set by the Makefile.
 var version string
 
-// commands is every command, in the order of the usage. A test holds the manual to it.
+// commands is every command. Tests hold the manual, which is also the help, to it.
 var commands = slices.Concat(
 	daemon.Commands,
 	doctor.Commands,
@@ -79,6 +81,8 @@ var commands = slices.Concat(
 	gateway.Commands,
 	skills.Commands,
 	plugins.Commands,
+	help.Commands(man.Hermesctl),
+	daemon.VersionCommands,
 	cli.CompleteCommands,
 )
 

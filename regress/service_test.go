@@ -105,6 +105,8 @@ func TestCompletion(t *testing.T) {
 			"hermesctl aud":                     "audit",
 			"hermesctl -j audit ":               "deps rotate show tail verify",
 			"hermesctl -p coder audit show --s": "--session --since --suggest",
+			"hermesctl help aud":                "audit",
+			"hermesctl help try d":              "diff discard",
 			"hermesctl -p ":                     "coder default",
 			"hermesctl profile stop c":          "coder",
 			"hermesctl exec ls --":              "",

@@ -145,14 +145,14 @@ func (s Syntax) parse(argv []string) (a Args, err error) {
 			argv = nil
 		case !known && (!looksLikeOption(name) || s.endsInValue && len(a.Operands) == s.least-1):
 			a.Operands = append(a.Operands, arg)
-		case !known && name[1] != '-' && len(name) > 2 && s.knows(name[:2]): // -pcoder, -jp coder
+		case !known && name[1] != '-' && s.knows(name[:2]) && !s.knows("-"+name): // -pcoder, -jp coder; not -purge
 			rest := arg[2:]
 			if !s.TakesValue[name[:2]] {
 				rest = "-" + rest
 			}
 			argv = slices.Insert(slices.Clone(argv), 0, name[:2], rest)
 		case !known:
-			return a, fmt.Errorf("unknown option %s", name)
+			return a, fmt.Errorf("unknown option %s%s", name, didYouMean(s.meantOptions(name)))
 		case joined && !takesValue:
 			return a, fmt.Errorf("%s takes no value", name)
 		case joined || !takesValue:

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +33,8 @@ type Client struct {
 	Failure      int           // the exit status for an error of ours
 	Control      *privsep.Chan // nil until Connect has succeeded
 	ViaControl   bool          // root too reaches a worker as an administrator
+	Command      *Command      // the one that is being run
+	Unasked      bool          // the help is shown because no command was named, and so belongs on standard error
 
 	commands   []Command
 	connecting sync.Mutex // questions from several sessions may connect at once
@@ -63,27 +64,23 @@ func Main(commands []Command, version string, argv []string) int {
 }
 
 func (c *Client) dispatch(argv []string) error {
-	global, err := ParseArgs(globalUsage+" [-h] [--help] [--] [command ...]", argv)
+	global, err := ParseArgs(globalUsage+" [-h] [--help] [--version] [--] [command ...]", argv)
 	if err != nil {
-		return Misused(err, globalUsage+" command [argument ...]", StatusUsage)
+		return c.Misused(err)
 	}
-	words := global.Operands
-	if global.Has("-h", "--help") || slices.Equal(words, []string{"help"}) {
-		fmt.Print(c.usage(""))
-		return nil
-	}
-	cmd, words := c.find(words)
+	cmd, words := c.find(c.impliedWords(global))
 	if cmd == nil {
-		return c.unknownCommand(words)
+		return c.Unknown(words)
 	}
+	c.Command = cmd
 	c.Failure = cmp.Or(cmd.Failure, c.Failure)
 	args, err := ParseArgs(globalUsage+" [-h] [--help] "+cmd.Usage, words)
 	if args.Has("-h", "--help") {
-		fmt.Print(c.usage(cmd.Words))
-		return nil
+		c.JSON = global.Has("-j") || args.Has("-j")
+		return c.Explain(strings.Fields(cmd.Words))
 	}
 	if err != nil {
-		return Misused(err, cmd.Words+" "+cmd.Usage, max(c.Failure, StatusUsage))
+		return c.Misused(err)
 	}
 	c.JSON = global.Has("-j") || args.Has("-j")
 	chosen := strings.ToLower(cmp.Or(args.Value("-p"), global.Value("-p")))

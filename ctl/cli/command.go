@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -9,7 +11,7 @@ import (
 	"hermesd/privsep/proto"
 )
 
-// A Command is one row of the table.
+// A Command is one row of the table. Its help is its entry in hermesctl(8): package help says how to write that.
 type Command struct {
 	Words string
 	// Usage is also how its arguments are parsed: see ParseArgs.
@@ -30,39 +32,65 @@ func (c *Client) find(argv []string) (found *Command, rest []string) {
 			rest = argv[len(words):]
 		}
 	}
+	// tools is both a command and a subject: in tools lst, the last word is a verb that it lacks.
+	if found != nil && found.Usage == "" && len(rest) > 0 && !looksLikeOption(rest[0]) &&
+		c.nextWords(strings.Fields(found.Words)) != nil {
+		return nil, argv
+	}
 	return found, rest
 }
 
-// usage lists the commands that begin with prefix.
-func (c *Client) usage(prefix string) string {
-	var b strings.Builder
-	for _, cmd := range c.commands {
-		if prefix == "" || strings.HasPrefix(cmd.Words+" ", prefix+" ") {
-			fmt.Fprintln(&b, "    "+strings.TrimSpace(cmd.Words+" "+cmd.Usage))
+// Commands returns the table.
+func (c *Client) Commands() []Command { return c.commands }
+
+// impliedWords returns the words of a command line. The options that stand for help and version become those words.
+func (c *Client) impliedWords(global Args) []string {
+	words := global.Operands
+	if global.Has("--version") {
+		return append([]string{"version"}, words...)
+	}
+	if global.Has("-h", "--help") {
+		return append([]string{"help", "--"}, words...)
+	}
+	if cmd, rest := c.find(words); cmd == nil { // a subject, such as kanban, has no row to take -h
+		subject, _ := c.subjectOf(rest)
+		if subject != nil && slices.ContainsFunc(rest, func(w string) bool { return w == "-h" || w == "--help" }) {
+			return append([]string{"help", "--"}, subject...)
 		}
 	}
-	if b.Len() == 0 {
-		return ""
-	}
-	return "usage: hermesctl " + globalUsage + " command [argument ...]\n" + b.String()
+	return words
 }
 
-func (c *Client) unknownCommand(words []string) error {
-	text := c.usage("")
-	if len(words) > 0 && c.usage(words[0]) != "" {
-		text = c.usage(words[0])
-	} else if len(words) > 0 {
-		Complain(proto.Error{Text: "unknown command " + words[0]})
+// Explain runs the command help for words.
+func (c *Client) Explain(words []string) error {
+	help, _ := c.find([]string{"help"})
+	if help == nil {
+		return c.Misused(errors.New("this program is run by hermesctl, not by hand"))
 	}
-	fmt.Fprint(os.Stderr, text)
-	return ExitStatus(StatusUsage)
+	return help.Run(c, Args{Operands: words})
 }
 
-// Misused reports a fault in the arguments, with the usage, and returns status as an error.
-func Misused(err error, usage string, status int) error {
-	Complain(proto.ErrorFrom(err))
-	fmt.Fprintln(os.Stderr, "usage: hermesctl", strings.TrimSpace(usage))
-	return ExitStatus(status)
+// Misused reports a fault in the arguments. It prints one line of usage, and returns err with the way to the help.
+func (c *Client) Misused(err error) error {
+	c.Failure = max(c.Failure, StatusUsage)
+	cmd := cmp.Or(c.Command, &Command{Usage: globalUsage + " command [argument ...]"})
+	fmt.Fprintln(os.Stderr, cmd.shortUsage())
+	return proto.Hinted(strings.TrimSpace("hermesctl help "+cmd.Words), "%v", err)
+}
+
+// shortUsage leaves out the options if they would not fit on one line of a terminal.
+func (cmd Command) shortUsage() string {
+	const columns = 80
+	line := strings.Join(strings.Fields("usage: hermesctl "+cmd.Words+" "+cmd.Usage), " ")
+	if len(line) <= columns {
+		return line
+	}
+	operands := strings.TrimSpace(cmd.Usage)
+	for strings.HasPrefix(operands, "[-") && !strings.HasPrefix(operands, "[--]") {
+		_, operands, _ = strings.Cut(operands, "]")
+		operands = strings.TrimSpace(operands)
+	}
+	return strings.TrimSpace("usage: hermesctl " + cmd.Words + " [option ...] " + operands)
 }
 
 // Synonyms returns a row for each of the verbs that mean the same.

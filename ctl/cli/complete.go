@@ -62,10 +62,17 @@ func (c *Client) candidates(typed []string, begun string) []string {
 		}
 	}
 	if strings.HasPrefix(begun, "-") {
+		allowed.TakesValue["--help"] = false
+		if words == nil {
+			allowed.TakesValue["--version"] = false
+		}
 		return slices.Collect(maps.Keys(allowed.TakesValue))
 	}
 	if cmd != nil && allowed.most > 0 && takesExistingProfile(words) {
 		return c.profileNames()
+	}
+	if len(words) > 0 && words[0] == "help" {
+		return c.nextWords(words[1:])
 	}
 	return c.nextWords(words)
 }

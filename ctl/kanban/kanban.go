@@ -4,7 +4,6 @@ package kanban
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -67,17 +66,20 @@ func kanbanOnBoard(c *cli.Client, args cli.Args) error {
 	words := append([]string{"kanban"}, args.Operands[1:]...)
 	for _, cmd := range kanbanVerbs {
 		if n := len(strings.Fields(cmd.Words)); n <= len(words) && strings.Join(words[:n], " ") == cmd.Words {
-			inner, err := cli.ParseArgs("[-j] "+cmd.Usage, words[n:])
+			c.Command = &cmd
+			inner, err := cli.ParseArgs("[-j] [-h] [--help] "+cmd.Usage, words[n:])
+			if inner.Has("-h", "--help") {
+				return c.Explain(words[:n])
+			}
 			if err != nil {
-				return cli.Misused(err, cmd.Words+" "+cmd.Usage, cli.StatusUsage)
+				return c.Misused(err)
 			}
 			inner.Options = append(inner.Options, cli.Option{Name: "--board", Value: args.At(0)})
 			c.JSON = c.JSON || inner.Has("-j")
 			return cmd.Run(c, inner)
 		}
 	}
-	err := fmt.Errorf("unknown command kanban %.32s; kanban alone lists them", args.At(1))
-	return cli.Misused(err, "kanban command [argument ...]", cli.StatusUsage)
+	return c.Unknown(words)
 }
 
 // askBoards asks as the profile that was named, and otherwise as an administrator if this user is one.

@@ -25,7 +25,7 @@ func login(c *cli.Client, args cli.Args) error {
 	m := tocontrol.Login{Profile: c.Profile, Name: args.At(0)}
 	switch {
 	case args.Has("--device") && args.Has("--paste"):
-		return cli.Misused(errors.New("give --device or --paste, not both"), "login "+args.At(0), cli.StatusUsage)
+		return c.Misused(errors.New("give --device or --paste, not both"))
 	case args.Has("--device"):
 		m.Flow = tosecretd.DeviceFlow
 	case args.Has("--paste"):

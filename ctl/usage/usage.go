@@ -64,7 +64,7 @@ func usage(c *cli.Client, args cli.Args) error {
 		ask.Interval, err = args.Interval()
 	}
 	if err != nil {
-		return cli.Misused(err, "usage "+synopsis, cli.StatusUsage)
+		return c.Misused(err)
 	}
 	debug.SetGCPercent(400) // nearly all that a report allocates is in use until its end
 	faults, err := r.gather(c, ask)

@@ -74,7 +74,7 @@ func (m *module) addFile(name string) error {
 
 // mayLink reports whether a program may link a package. The nearest of these above the package decides:
 // a main.go makes it that program's, an internal/ serves the programs beside it, and privsep/ and etc/ serve all.
-// hermesctl's core also serves the programs below ctl/, which run as the same user.
+// hermesctl's core and its manual also serve the programs below ctl/, which run as the same user.
 func (m module) mayLink(program, pkg string) bool {
 	for dir := pkg; dir != "."; dir = path.Dir(dir) {
 		above := path.Dir(dir)
@@ -83,7 +83,7 @@ func (m module) mayLink(program, pkg string) bool {
 			return dir == program
 		case path.Base(dir) == "internal" && proto.Below(program, above):
 			return true
-		case dir == "ctl/cli" && proto.Below(program, "ctl"):
+		case (dir == "ctl/cli" || dir == "man") && proto.Below(program, "ctl"):
 			return true
 		case dir == "privsep" || dir == "etc":
 			return true

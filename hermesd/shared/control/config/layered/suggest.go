@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hermesd/hermesd/shared/control/config/mistype"
+	"hermesd/privsep/lib/spelling"
 )
 
 // unknown says what to make of a path that is neither a key nor a section of ours. With
@@ -71,7 +72,7 @@ func (s *Schema) Suggest(path []string) string {
 	last := len(path) - 1
 	typed := strings.ToLower(path[last])
 	best := ""
-	least := min(2, len(path[last])/3) + 1
+	least := spelling.Tolerance(path[last]) + 1
 	for _, k := range s.Keys {
 		if len(k.path) <= last || !k.isAtOrBelow(path[:last]) {
 			continue

@@ -3,11 +3,13 @@ package mistype
 import (
 	"slices"
 	"strings"
+
+	"hermesd/privsep/lib/spelling"
 )
 
-// KeyDistance is [Distance] from the last part of a key, in which container_ may have been left out.
+// KeyDistance is [spelling.Distance] from the last part of a key, in which container_ may have been left out.
 func KeyDistance(part, typed string) int {
-	return min(Distance(part, typed), Distance(strings.TrimPrefix(part, "container_"), typed))
+	return min(spelling.Distance(part, typed), spelling.Distance(strings.TrimPrefix(part, "container_"), typed))
 }
 
 // VariableKey returns the key of terminal.env that a path such as env.NAME is a guess at.

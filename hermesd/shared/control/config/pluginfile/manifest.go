@@ -15,11 +15,11 @@ import (
 	"hermesd/hermesd/shared/control/config/diag"
 	"hermesd/hermesd/shared/control/config/layered"
 	"hermesd/hermesd/shared/control/config/mcpcheck"
-	"hermesd/hermesd/shared/control/config/mistype"
 	"hermesd/hermesd/shared/control/config/valueof"
 	"hermesd/hermesd/shared/control/config/yamlnode"
 	"hermesd/privsep/lib/bundle"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/lib/spelling"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tomcp"
@@ -132,7 +132,7 @@ func (m *Manifest) readFields(file string, data []byte) error {
 // refuseSlip passes over Hermes Agent's other fields, but not a slip in one of ours.
 func refuseSlip(v layered.Value, name string) {
 	for known := range manifestFields {
-		if len(name) > 4 && mistype.Distance(known, name) == 1 {
+		if len(name) > 4 && spelling.Distance(known, name) == 1 {
 			v.Fail("there is no such field; did you mean %s?", known)
 		}
 	}
