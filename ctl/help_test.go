@@ -303,6 +303,8 @@ func TestDidYouMean(t *testing.T) {
 		"audit show -since 1d":    "did you mean --since?",
 		"--profile x status":      "did you mean -p?",
 		"--verison":               "did you mean --version?",
+		"ls":                      "unknown command ls\n",
+		"profile -p x list":       "profile needs a verb",
 		"frobnicate":              "unknown command frobnicate\n",
 		"status --frobnicate":     "unknown option --frobnicate\n",
 		"secret sk-0123456789":    "unknown command: secret has no such verb\n",

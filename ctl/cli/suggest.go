@@ -31,7 +31,7 @@ func (c *Client) Unknown(words []string) error {
 	subject, rest := c.subjectOf(words)
 	name := strings.Join(subject, " ")
 	hint := strings.TrimSpace("hermesctl help " + name)
-	if len(rest) == 0 || subject != nil && looksLikeOption(rest[0]) {
+	if len(rest) == 0 {
 		c.Unasked = true
 		if err := c.Explain(subject); err != nil {
 			return err
@@ -40,6 +40,9 @@ func (c *Client) Unknown(words []string) error {
 	}
 	if subject == nil {
 		return proto.Hinted(hint, "unknown command %.40s%s", rest[0], didYouMean(c.meantCommands(rest)))
+	}
+	if looksLikeOption(rest[0]) {
+		return proto.Hinted(hint, "%s needs a verb, and options come after the verb", name)
 	}
 	meant := c.meantVerbs(subject, rest[0])
 	if meant == nil { // and so the word may be a secret, typed in the wrong place
@@ -67,7 +70,7 @@ func (c *Client) meantCommands(words []string) (meant []string) {
 	if meant == nil {
 		meant = resembling(first, words[0])
 	}
-	if meant != nil {
+	if meant != nil || slices.Contains(slices.Concat(likeVerbs...), words[0]) { // which could be any subject's
 		return meant
 	}
 	for _, cmd := range c.commands { // a verb that has lost its subject

@@ -24,6 +24,16 @@ func isMacro(word string) bool {
 
 func isClosing(word string) bool { return len(word) == 1 && strings.Contains(".,:;)]?!", word) }
 
+// prose is inline for a paragraph, in which quotes stand in for the bold type of a command.
+func prose(lines []string) (string, error) {
+	for i, line := range lines {
+		if strings.HasPrefix(line, ".Cm ") || strings.HasPrefix(line, ".Ic hermesctl ") {
+			lines[i] = ".Ql " + line[1:]
+		}
+	}
+	return inline(lines)
+}
+
 // inline renders lines of text and of in-line macros as one line.
 func inline(lines []string) (string, error) {
 	var p phrase

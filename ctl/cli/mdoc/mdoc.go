@@ -91,7 +91,7 @@ func (p *parser) blocks() (blocks []Block, err error) {
 		case "Bl":
 			b, err = p.list()
 		default:
-			b.Text, err = inline(p.until("It", "El", "Pp", "Sh", "Ss", "Dl", "D1", "Bd", "Bl"))
+			b.Text, err = prose(p.until("It", "El", "Pp", "Sh", "Ss", "Dl", "D1", "Bd", "Bl"))
 		}
 		blocks = append(blocks, b)
 	}

@@ -28,7 +28,8 @@ and not Ctrl-\e.
 Steps:
 .Bl -enum
 .It
-One.
+Run
+.Cm try diff .
 .El
 .El
 .Bd -literal
@@ -45,7 +46,7 @@ Options:
   -e NAME=VALUE  Not '.', and not Ctrl-\.
   try keep [-y | --yes] [FROM [TO]]
                  Steps:
-                   1.  One.
+                   1.  Run 'try diff'.
 
   $ echo 'a'
 `
