@@ -64,7 +64,8 @@ func hermesctl(t *testing.T, line string) outcome {
 
 // rows leaves out "kanban --board", which is an option of the subject's.
 func rows() []cli.Command {
-	return slices.DeleteFunc(slices.Clone(commands), func(c cli.Command) bool { return strings.Contains(c.Words, " -") })
+	isOption := func(c cli.Command) bool { return strings.Contains(c.Words, " -") }
+	return slices.DeleteFunc(slices.Clone(commands), isOption)
 }
 
 func rowOf(words string) (cli.Command, bool) {
@@ -299,10 +300,10 @@ func TestDidYouMean(t *testing.T) {
 		"try d":                   "did you mean try diff or try discard?",
 		"kanban boards lsit":      "did you mean kanban boards list?",
 		"kanban --board b shwo 1": "did you mean kanban show?",
-		"audit show --sinse 1d":   "did you mean --since?\nhint: hermesctl help audit show\n",
+		"audit show --sincr 1d":   "did you mean --since?\nhint: hermesctl help audit show\n",
 		"audit show -since 1d":    "did you mean --since?",
 		"--profile x status":      "did you mean -p?",
-		"--verison":               "did you mean --version?",
+		"--versiom":               "did you mean --version?",
 		"ls":                      "unknown command ls\n",
 		"profile -p x list":       "profile needs a verb",
 		"frobnicate":              "unknown command frobnicate\n",
