@@ -39,6 +39,7 @@ import (
 	"hermesd/ctl/tools"
 	"hermesd/ctl/top"
 	"hermesd/ctl/usage"
+	"hermesd/ctl/whoami"
 )
 
 // version is set by the Makefile.
@@ -46,6 +47,7 @@ var version string
 
 // commands is every command, in the order of the usage. A test holds the manual to it.
 var commands = slices.Concat(
+	whoami.Commands,
 	daemon.Commands,
 	doctor.Commands,
 	daemon.MetricsCommands,

@@ -59,10 +59,12 @@ func TestTenantCannotWidenPolicy(t *testing.T) {
 	a, _ := tenantTeams(t)
 	before := readFile(t, a.path("config.yaml"))
 	for _, command := range []string{
-		"config set egress.allow example.com", "config unset access.group", "config show",
-		"secret list", "secret delete KEY", "reload", "status",
-		"profile create c", "profile delete b", "profile stop b", "profile export b", "profile restore /dev/null",
-		"profile show b", "audit show", "-p default import /usr",
+		"config set egress.allow example.com", "config unset access.group", "config show --root",
+		"secret list --root", "secret list --refresh", "secret bind KEY example.com", "secret set KEY --host a.test",
+		"secret set --root KEY", "secret load /dev/null", "audit rotate", "audit verify --root", "monitor -a",
+		"secret delete KEY", "reload", "status",
+		"profile create c", "profile delete b", "profile export b", "profile restore /dev/null",
+		"audit show --root", "audit tail --root", "-p default import /usr",
 	} {
 		tenantRun(a, tenantAnn, tenantTeamA, strings.Fields(command)...).fails().says("daemon.admin_group")
 	}

@@ -51,7 +51,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 	for err == nil && args.Has("-f") {
 		time.Sleep(pollInterval)
 		err = log.lines(printLine)
-		if c.Control.Gone() {
+		if c.ControlGone() {
 			return errors.New("hermesd has stopped, or its control process has restarted")
 		}
 	}

@@ -27,6 +27,7 @@ type logReader struct {
 	file    *os.File
 	r       *bufio.Reader
 	partial []byte
+	cursor  *tocontrol.LogCursor // a tenant's place, once something has been read
 }
 
 // openLog opens a log at its oldest record.
@@ -55,6 +56,9 @@ func parsed(use func(line []byte, e toaudit.Entry)) func(line []byte) {
 
 // lines is each, without the cost of parsing.
 func (l *logReader) lines(use func(line []byte)) error {
+	if l.readsCopies() {
+		return l.copiedLines(use)
+	}
 	var st unix.Stat_t
 	if unix.Fstat(privsep.Fd(l.file), &st) == nil && st.Nlink > 0 && st.Mode&0o777 != proto.RotatedMode {
 		return l.drain(use) // it is still the current file

@@ -9,6 +9,7 @@ import (
 	"hermesd/ctl/cli"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
+	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
 )
 
@@ -51,7 +52,7 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 		if err == nil {
 			continue
 		}
-		if !all || c.Control.Gone() {
+		if !all || c.ControlGone() {
 			return err
 		}
 		cli.Complain(proto.Error{Text: name + ": " + err.Error()})
@@ -63,6 +64,12 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 
 // openLogs adds to logs the profile's, or every profile's, and drops those that are deleted.
 func openLogs(c *cli.Client, logs map[string]*logReader, all bool, since time.Time) error {
+	if !all && c.IsTenant() {
+		if logs[c.Profile] == nil {
+			logs[c.Profile] = &logReader{c: c, next: tocontrol.NextPart{Profile: c.Profile, Since: since}}
+		}
+		return nil
+	}
 	daemon, err := cli.Ask(c, toparent.Status{})
 	if err != nil {
 		return err

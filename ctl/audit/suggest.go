@@ -59,6 +59,9 @@ func suggest(c *cli.Client, each func(func([]byte, toaudit.Entry)) error) error 
 			return
 		}
 		t.Row("# A sandbox chose these names: add only those that you trust.")
+		if c.IsTenant() {
+			t.Row("# Only an administrator can add them to the profile's configuration.")
+		}
 		t.Row("egress:")
 		t.Row("  allow:")
 		t.Row("    add:")

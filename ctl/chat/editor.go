@@ -107,6 +107,9 @@ func answerEditor[P, R any](e *editor, f acp.Frame, begin func(P) func() (R, err
 		if flat.Hint != "" {
 			flat.Text += "; hint: " + flat.Hint
 		}
+		if note := cli.Note(flat.Text); note != "" {
+			flat.Text += "; " + note
+		}
 		e.conn.Fail(f, acp.CodeInternal, flat.Text)
 	})
 }

@@ -31,7 +31,11 @@ func (c *Client) WarnOfCompromises() {
 			text += fmt.Sprintf(", and %d more", len(found)-1)
 		}
 		// The terminal may be raw by now.
-		fmt.Fprintf(os.Stderr, "hermesctl: %s\r\nhint: hermesctl doctor says what to do\r\n", proto.Printable(text))
+		const cure = "hermesctl doctor says what to do"
+		fmt.Fprintf(os.Stderr, "hermesctl: %s\r\nhint: %s\r\n", proto.Printable(text), cure)
+		if note := Note(cure); note != "" {
+			fmt.Fprintf(os.Stderr, "note: %s\r\n", note)
+		}
 	}()
 	select {
 	case <-done:

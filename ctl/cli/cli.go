@@ -37,6 +37,8 @@ type Client struct {
 
 	commands   []Command
 	connecting sync.Mutex // questions from several sessions may connect at once
+	own        *Worker    // through which a tenant asks control about ownProfile
+	ownProfile string
 }
 
 // An ExitStatus ends hermesctl with nothing more to say.
@@ -93,6 +95,7 @@ func (c *Client) dispatch(argv []string) error {
 	if (global.Has("-p") || args.Has("-p")) && chosen == "" {
 		return proto.CheckName("") // an unset shell variable must not mean the default profile
 	}
+	c.chooseOwnProfile()
 	return cmd.Run(c, args)
 }
 

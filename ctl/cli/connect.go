@@ -18,8 +18,13 @@ import (
 var ErrNotRunning = errors.New("hermesd is not running")
 
 // Ask sends control a request, and waits for as long as control is there.
+// A tenant's goes by way of the profile's worker, if a tenant may make it.
 func Ask[R any](c *Client, req proto.Request[R]) (reply R, err error) {
-	if err := c.Connect(); err != nil {
+	err = c.Connect()
+	if errors.Is(err, fs.ErrPermission) {
+		return askAsTenant(c, req, err)
+	}
+	if err != nil {
 		return reply, err
 	}
 	return privsep.CallContext(context.Background(), c.Control, req)
@@ -40,7 +45,7 @@ func (c *Client) Connect() error {
 		conn, err = c.dial("hermesd.sock")
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w: this is for root and members of daemon.admin_group", err)
+		return fmt.Errorf("%w: only an administrator can do this: root, or a member of daemon.admin_group", err)
 	}
 	if err != nil {
 		return err
@@ -49,6 +54,9 @@ func (c *Client) Connect() error {
 	go func() { _ = c.Control.Serve(nil) }()
 	return nil
 }
+
+// ControlGone reports whether a channel to control was open, and has closed.
+func (c *Client) ControlGone() bool { return c.Control != nil && c.Control.Gone() }
 
 // ControlOr returns the channel to control or, if this user is only a tenant, to the worker.
 func (c *Client) ControlOr(worker *privsep.Chan) *privsep.Chan {

@@ -19,6 +19,9 @@ func Complain(e proto.Error) {
 	if e.Hint != "" {
 		fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
 	}
+	if note := Note(e.Text, e.Hint); note != "" {
+		fmt.Fprintln(os.Stderr, "note:", proto.Printable(note))
+	}
 }
 
 // Warn shows the warnings of a change, and passes its error on.

@@ -91,14 +91,13 @@ func (c *Client) dialProfile() (*os.File, error) {
 		return nil, err
 	}
 	conn, err := c.dial("profiles/" + c.Profile + ".sock")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, proto.NoProfile(c.Profile)
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%s: permission denied: you are not in its access.group", c.Profile)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, c.notOwn(err)
 	}
 	return conn, err
 }
+
+var errHungUp = errors.New("the profile was stopped, or has failed")
 
 // Lost says why the worker hung up.
 func (s *Worker) Lost() error {
@@ -109,7 +108,7 @@ func (s *Worker) Lost() error {
 	if s.dismissal != nil {
 		return s.dismissal
 	}
-	return errors.New("the profile was stopped, or has failed")
+	return errHungUp
 }
 
 // Call sends the worker a request.

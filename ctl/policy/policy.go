@@ -36,6 +36,7 @@ func why(c *cli.Client, args cli.Args) error {
 		}
 		line(e.Verdict.Verdict, e.Reason)
 		line("fix", e.Fix)
+		line("note", cli.Note(e.Reason, e.Fix, e.SSH, e.Handling))
 		if e.Verdict.Verdict != proto.Allow {
 			return
 		}
@@ -72,6 +73,9 @@ func whyCommand(c *cli.Client, script string) error {
 		}
 		if j.Fix != "" {
 			t.Row("fix: " + j.Fix)
+		}
+		if note := cli.Note(j.Fix); note != "" {
+			t.Row("note: " + note)
 		}
 		for _, other := range j.Also {
 			t.Row("also: " + other)

@@ -49,6 +49,9 @@ func profileList(c *cli.Client, _ cli.Args) error {
 }
 
 func profileStop(c *cli.Client, args cli.Args) error {
+	if c.IsTenant() {
+		return c.StopOwn(named(c, args))
+	}
 	_, err := cli.Ask(c, toparent.Stop{Profile: named(c, args)})
 	return err
 }
@@ -74,7 +77,9 @@ func profileShow(c *cli.Client, args cli.Args) error {
 			t.Row("error", p.Error)
 		}
 		t.Row("restarts", strconv.Itoa(p.Restarts))
-		t.Row("path", p.Path)
+		if p.Path != "" {
+			t.Row("path", p.Path)
+		}
 		t.Row("socket", c.Rundir+"/profiles/"+p.Name+".sock")
 		t.Row("uids", fmt.Sprintf("%d-%d", p.UID, p.UID+p.UIDs-1))
 		t.Row("secrets", cli.Commas(p.Secrets))

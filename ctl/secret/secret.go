@@ -19,6 +19,7 @@ import (
 // Commands are the rows of secret.
 var Commands = []cli.Command{
 	{Words: "secret set", Usage: "[--root] [--host host] name", Run: secretSet},
+	{Words: "secret bind", Usage: "[--root] name [host ...]", Run: secretBind},
 	{Words: "secret list", Usage: "[--root] [--refresh]", Run: secretList},
 	{Words: "secret delete", Usage: "[--root] name", Run: secretDelete},
 	{Words: "secret load", Usage: "[--root] file", Run: secretLoad},
@@ -26,6 +27,10 @@ var Commands = []cli.Command{
 
 func secretDelete(c *cli.Client, args cli.Args) error {
 	return cli.Warn(cli.Ask(c, tocontrol.DeleteSecret{Profile: c.Scope(args), Name: args.At(0)}))
+}
+
+func secretBind(c *cli.Client, args cli.Args) error {
+	return cli.Warn(cli.Ask(c, tocontrol.BindSecret{Profile: c.Scope(args), Name: args.At(0), Hosts: args.Operands[1:]}))
 }
 
 func secretSet(c *cli.Client, args cli.Args) error {
@@ -36,7 +41,7 @@ func secretSet(c *cli.Client, args cli.Args) error {
 		value, err = term.ReadPassword(0)
 		fmt.Fprintln(os.Stderr)
 	} else {
-		value, err = io.ReadAll(io.LimitReader(os.Stdin, 8*tosecretd.MaxSecret)) // past the limit in any encoding
+		value, err = io.ReadAll(io.LimitReader(os.Stdin, tosecretd.MaxEncodedSecret))
 	}
 	if err != nil {
 		return err
@@ -65,9 +70,13 @@ func secretList(c *cli.Client, args cli.Args) error {
 		return err
 	}
 	err = cli.Show(c, secrets, func(t *cli.Table) {
-		t.Row("NAME", "SOURCE", "SANDBOX", "HOSTS", "KIND")
+		var rights string
+		if c.IsTenant() {
+			rights = "YOU MAY"
+		}
+		t.Row("NAME", "SOURCE", "SANDBOX", "HOSTS", "KIND", rights)
 		for _, s := range secrets {
-			t.Row(cmp.Or(s.Name, "-"), "from "+s.From, s.Sandbox, cli.Commas(s.Hosts), string(s.Kind))
+			t.Row(cmp.Or(s.Name, "-"), "from "+s.From, s.Sandbox, cli.Commas(s.Hosts), string(s.Kind), s.TenantMay)
 		}
 	})
 	for _, s := range secrets {

@@ -9,6 +9,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"hermesd/privsep/lib/hint"
 )
 
 // maxMessage bounds a message of a login. It is the most that PostgreSQL takes of a password.
@@ -148,6 +150,6 @@ func fatal(sqlState, text, cure string) message {
 	if cure != "" {
 		text += "; " + cure
 	}
-	text = strings.ReplaceAll(text, "\x00", "")
+	text = strings.ReplaceAll(hint.Annotate(text), "\x00", "")
 	return message{typeError, fmt.Appendf(nil, "SFATAL\x00VFATAL\x00C%s\x00Mhermesd: %s\x00\x00", sqlState, text)}
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 )
 
@@ -37,6 +38,9 @@ func (r *Refusal) body() string {
 	}
 	if r.Hint != "" {
 		text += "hint: " + r.Hint + "\n"
+	}
+	if note := hint.Note(r.Reason, r.Fix, r.Hint); note != "" {
+		text += "note: " + note + "\n"
 	}
 	return text
 }
@@ -77,6 +81,7 @@ func (r *Refusal) modelError() string {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
 		Hint    string `json:"hint,omitempty"`
+		Note    string `json:"note,omitempty"`
 	}
 	var body strings.Builder
 	out := json.NewEncoder(&body)
@@ -84,6 +89,6 @@ func (r *Refusal) modelError() string {
 	_ = out.Encode(struct { // strings always encode
 		Type  string `json:"type"`
 		Error detail `json:"error"`
-	}{"error", detail{"billing_error", r.Status, "hermesd: " + r.Reason, r.Hint}})
+	}{"error", detail{"billing_error", r.Status, "hermesd: " + r.Reason, r.Hint, hint.Note(r.Reason, r.Hint)}})
 	return body.String()
 }

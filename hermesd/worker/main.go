@@ -9,8 +9,10 @@ import (
 	"github.com/landlock-lsm/go-landlock/landlock"
 
 	"hermesd/hermesd/worker/gate"
+	"hermesd/hermesd/worker/tenant"
 	"hermesd/privsep"
 	"hermesd/privsep/child"
+	"hermesd/privsep/proto/tocontrol"
 )
 
 // stateDir is the profile's db directory.
@@ -56,8 +58,8 @@ func main() {
 	})
 }
 
-// clientTable lists what a client may send. Nothing in it changes policy, so it is the same for
-// a tenant and an administrator.
+// clientTable lists what a client may send. It is the same for a tenant and an administrator, so nothing
+// in it widens policy.
 func (w *worker) clientTable(c *gate.Client) privsep.Table {
 	containers := w.containers.NewClient(c)
 	watcher := w.work.NewClient(c)
@@ -65,6 +67,7 @@ func (w *worker) clientTable(c *gate.Client) privsep.Table {
 	toolbox := w.toolbox.NewClient(c)
 	boards := w.boards.NewClient(c)
 	keeper := w.keeper.NewClient(c)
+	own := tenant.Relay{Control: w.Control, Client: c.Chan, UID: *c.UID}
 	return privsep.Table{
 		// Commands and sandboxes.
 		privsep.On(c.Exec), privsep.Note(c.Signal), privsep.Note(c.CloseOutput), privsep.On(c.Detach),
@@ -79,6 +82,12 @@ func (w *worker) clientTable(c *gate.Client) privsep.Table {
 
 		// Approval and redaction.
 		privsep.On(c.ListApprovals), privsep.On(c.AnswerApproval), privsep.On(c.WhyCommand), privsep.On(c.OpenMask),
+
+		// What control answers for a tenant.
+		tenant.Pass[tocontrol.OwnWhy](own), tenant.Pass[tocontrol.OwnKeys](own), tenant.Pass[tocontrol.OwnZone](own),
+		tenant.Pass[tocontrol.OwnProfile](own), tenant.Pass[tocontrol.OwnSecrets](own),
+		tenant.Pass[tocontrol.OwnLog](own), tenant.Pass[tocontrol.OwnVerify](own),
+		privsep.On(own.SetSecret), privsep.On(own.Login), privsep.On(own.Stop),
 
 		// hermes-docker.
 		privsep.On(containers.CreateContainer), privsep.On(containers.ChangeContainer),

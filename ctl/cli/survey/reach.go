@@ -27,7 +27,7 @@ type reach struct {
 
 // connect also replaces a channel to control that has closed.
 func connect(c *cli.Client) (reach, error) {
-	if c.Control != nil && c.Control.Gone() {
+	if c.ControlGone() {
 		c.Control = nil
 	}
 	err := cli.IgnorePermission(c.Connect())

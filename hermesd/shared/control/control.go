@@ -25,6 +25,7 @@ import (
 	"hermesd/hermesd/shared/control/quota"
 	"hermesd/hermesd/shared/control/settings"
 	"hermesd/hermesd/shared/control/staging"
+	"hermesd/hermesd/shared/control/tenant"
 	"hermesd/hermesd/shared/control/trash"
 	"hermesd/hermesd/shared/control/usage"
 	"hermesd/hermesd/shared/control/wakeup"
@@ -56,6 +57,7 @@ type control struct {
 	plugins  *plugins.Registry
 	skills   *skills.Library
 	staging  *staging.Area
+	tenants  *tenant.Service
 	tirith   *tirith.Installer
 	trash    *trash.Bin
 	usage    *usage.Ledgers
@@ -71,6 +73,7 @@ func newControl(proc *child.Proc) *control {
 	c.images = images.New(c.profiles)
 	c.agents = agents.New(c.profiles)
 	c.usage = usage.New(c.profiles)
+	c.tenants = tenant.New(c.profiles, c.logs, c.usage)
 
 	q := quarantine.New(c.profiles, c.disk)
 	c.skills = skills.New(c.profiles, q)

@@ -52,6 +52,12 @@ func main() {
 
 			privsep.From(c.images.UnpackSIF),
 			privsep.From(c.usage.OpenOwn),
+
+			// What its tenants ask.
+			privsep.From(c.tenants.OwnWhy), privsep.From(c.tenants.OwnKeys), privsep.From(c.tenants.OwnZone),
+			privsep.From(c.tenants.OwnProfile), privsep.From(c.tenants.OwnStop),
+			privsep.From(c.tenants.OwnSecrets), privsep.From(c.tenants.OwnSetSecret), privsep.From(c.tenants.OwnLogin),
+			privsep.From(c.tenants.OwnLog), privsep.From(c.tenants.OwnVerify),
 		},
 		"board": {
 			privsep.On(c.boards.WakeAssignee),
@@ -99,6 +105,7 @@ func (c *control) adminTable(a profile.Admin) privsep.Table {
 		as(a, settings.EditList),
 		as(a, secrets.List),
 		as(a, secrets.Set),
+		as(a, secrets.Bind),
 		as(a, secrets.Load),
 		as(a, secrets.Delete),
 		as(a, logins.Login),

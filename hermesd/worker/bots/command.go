@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/lib/privacy"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tobot"
@@ -76,14 +77,14 @@ func (l *link) obey(key string, m tobot.Inbound, c chatCommand) (reply string) {
 	case "usage":
 		spent, err := l.gateway.host.DescribeSpending(privacy.ChatScope(l.name, m.Chat, m.Sender).Person())
 		if err != nil {
-			return "Error: " + err.Error()
+			return errorReply(err)
 		}
 		return spent
 	case "stop":
 		dropped, err := l.box.Discard(l.name, key)
 		stopped := q.stop(errChatStopped)
 		if err != nil {
-			return "Error: " + err.Error()
+			return errorReply(err)
 		}
 		if dropped > 0 {
 			return fmt.Sprintf("Stopped. Waiting messages dropped: %d.", dropped)
@@ -127,3 +128,6 @@ func (q *queue) answer(c chatCommand) (string, error) {
 	o.Session = asked[0].Session // which may be a subagent's
 	return answerWords[choice] + ".", q.link.gateway.host.AnswerPrompt(o, asked[0].ID, choice)
 }
+
+// errorReply tells a chat of a failure.
+func errorReply(err error) string { return "Error: " + hint.Annotate(err.Error()) }

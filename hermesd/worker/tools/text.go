@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"hermesd/privsep/lib/display"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
 )
@@ -44,7 +45,7 @@ func describeNotes(notes []proto.Error) (text string) {
 
 func explainToTool(e proto.Error) string {
 	if e.Hint == "" {
-		return e.Text
+		return e.Text + hint.Line(e.Text)
 	}
-	return e.Text + "\nhint: " + e.Hint
+	return e.Text + "\nhint: " + e.Hint + hint.Line(e.Text, e.Hint)
 }

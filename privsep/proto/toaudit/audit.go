@@ -23,6 +23,7 @@ type Event struct {
 	Verdict string `json:"verdict,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	UID     *int   `json:"uid,omitempty"` // the host user who asked
+	Via     string `json:"via,omitempty"` // "worker", if control has UID only on the worker's word
 
 	Command int      `json:"command,omitempty"` // joins an exec to its exit
 	Argv    []string `json:"argv,omitempty"`

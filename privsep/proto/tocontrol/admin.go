@@ -40,7 +40,7 @@ type ShowProfile struct {
 // A ProfileDetail is a profile's state, and a summary of its policy.
 type ProfileDetail struct {
 	toparent.Profile
-	Path    string    `json:"path"`
+	Path    string    `json:"path,omitempty"` // a tenant is not told
 	UIDs    int       `json:"uids"`
 	Secrets []string  `json:"secrets"`  // names
 	Set     []Setting `json:"settings"` // those of hermesd's keys that some file sets

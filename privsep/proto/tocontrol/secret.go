@@ -15,6 +15,13 @@ type SetSecret struct {
 	Hosts         []string
 }
 
+// BindSecret binds a name to Hosts alone or, with none, to those of a well-known name.
+type BindSecret struct {
+	proto.Returns[Changed]
+	Profile, Name string
+	Hosts         []string
+}
+
 // LoadSecrets stores every value of a file in the .env format.
 type LoadSecrets struct {
 	proto.Returns[Changed]

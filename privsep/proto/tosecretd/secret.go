@@ -153,6 +153,9 @@ type SignLeaf struct {
 // MaxSecret caps the length of one value.
 const MaxSecret = 64 << 10
 
+// MaxEncodedSecret is past that limit in any encoding.
+const MaxEncodedSecret = 8 * MaxSecret
+
 // A Secret is all that can be told of a credential.
 type Secret struct {
 	Name  string   `json:"name"` // empty for a source that failed before it named any
@@ -164,4 +167,6 @@ type Secret struct {
 	Error   string `json:"error,omitempty"`
 	// Warnings say what keeps a value that is there from being used.
 	Warnings []string `json:"warnings,omitempty"`
+	// TenantMay, in a tenant's list, is how they may supply it: set or login.
+	TenantMay string `json:"you_may,omitempty"`
 }

@@ -26,6 +26,7 @@ import (
 	"hermesd/privsep/lib/atomicfile"
 	"hermesd/privsep/lib/environ"
 	"hermesd/privsep/lib/gitlogin"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 )
@@ -84,6 +85,9 @@ func fail(err error) {
 		log.Print(proto.Printable(e.Text))
 		if e.Hint != "" {
 			fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
+		}
+		if note := hint.Note(e.Text, e.Hint); note != "" {
+			fmt.Fprintln(os.Stderr, "note:", proto.Printable(note))
 		}
 	}
 	os.Exit(1)

@@ -55,6 +55,7 @@ type Config struct {
 	checkpoints tocheckpoint.Policy
 
 	host   Host
+	layers []*layered.Layer
 	leaves layered.Merged
 }
 
@@ -74,7 +75,7 @@ func Parse(kind layered.Kind, file string, data []byte, report *diag.Report) *la
 // Compile merges layers over the built-in one. A nil layer is empty. The result must not
 // be used if the report has errors.
 func Compile(host Host, report *diag.Report, layers ...*layered.Layer) *Config {
-	c := &Config{host: host, leaves: layered.Merged{}}
+	c := &Config{host: host, layers: layers, leaves: layered.Merged{}}
 	// An overridden value is checked too, or its fault would show only when the other goes.
 	for _, l := range c.merge(layers, report) {
 		scratch := &Config{host: host}

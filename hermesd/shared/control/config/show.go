@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"hermesd/hermesd/shared/control/config/backend"
+	"hermesd/hermesd/shared/control/config/diag"
 	"hermesd/hermesd/shared/control/config/layered"
 	"hermesd/hermesd/shared/control/config/yamlnode"
 	"hermesd/privsep/lib/dotenv"
@@ -56,6 +57,13 @@ func sectionForLog(section, text string) string {
 
 // DescribeBudget puts in words the caps and prices that a key covers.
 func (c *Config) DescribeBudget(key string) []string { return c.Budget.Describe(schema.Split(key)) }
+
+// Unexpanded returns the configuration with each ${VAR} as it was written. It is good only for Settings.
+func (c *Config) Unexpanded() *Config {
+	host := c.host
+	host.Getenv = func(name string) (string, bool) { return "${" + name + "}", true }
+	return Compile(host, &diag.Report{}, c.layers...)
+}
 
 // Settings returns the merged leaves at or below key, or all if key is empty.
 func (c *Config) Settings(key string) ([]tocontrol.Setting, error) {

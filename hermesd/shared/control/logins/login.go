@@ -29,7 +29,7 @@ func Login(a profile.Admin, m tocontrol.Login) (changed tocontrol.Changed, err e
 	if err != nil {
 		return changed, err
 	}
-	e := toaudit.Event{Kind: "secret", Reason: "login", Credentials: []string{name}}
+	e := Event(name)
 	if err := a.Audit(m.Profile, e, nil); err != nil {
 		return changed, err
 	}
@@ -50,6 +50,11 @@ func Login(a profile.Admin, m tocontrol.Login) (changed tocontrol.Changed, err e
 	a.Refresh(m.Profile) // an MCP server is then started with its token
 	changed.Warnings = append(changed.Warnings, advice(pol, m.Profile, name)...)
 	return changed, nil
+}
+
+// Event is the record of an attempt to log in.
+func Event(name string) toaudit.Event {
+	return toaudit.Event{Kind: "secret", Reason: "login", Credentials: []string{name}}
 }
 
 // advice says what keeps a new login from being used.

@@ -13,12 +13,16 @@ type Admin struct {
 	*Set
 	UID    int
 	Client *privsep.Chan // nil for control itself
+	Tenant bool          // it is a tenant, for whom package tenant has judged the request; UID is the worker's word
 }
 
 // Audit records an administrator's action as allowed, or as refused because of refusal.
 // It returns nil only if the action may go ahead.
 func (a Admin) Audit(profile string, e toaudit.Event, refusal error) error {
 	e.UID = &a.UID
+	if a.Tenant {
+		e.Via = "worker"
+	}
 	e.Verdict = proto.Allow
 	if refusal == nil {
 		return a.Record(profile, e)

@@ -100,6 +100,11 @@ func (p *Profile) awaitTokens() {
 
 // StopProfile stops a profile by hand.
 func (a Admin) StopProfile(m toparent.Stop) (proto.OK, error) {
+	return a.StopBecause(m, "an administrator stopped the profile")
+}
+
+// StopBecause is StopProfile, with the reason that the clients of its commands are given.
+func (a Admin) StopBecause(m toparent.Stop, reason string) (proto.OK, error) {
 	p, err := a.Acquire(m.Profile)
 	if err != nil {
 		return proto.OK{}, err
@@ -109,7 +114,7 @@ func (a Admin) StopProfile(m toparent.Stop) (proto.OK, error) {
 	if err := a.Audit(p.Name, toaudit.Event{Kind: "profile", Reason: "stop"}, nil); err != nil {
 		log.Printf("%s: stopping unrecorded: %v", p.Name, err)
 	}
-	return proto.OK{}, p.stopFor(evStopByHand, "an administrator stopped the profile")
+	return proto.OK{}, p.stopFor(evStopByHand, reason)
 }
 
 // Shutdown ends every profile's commands and remote sandboxes, side by side, as the daemon stops.

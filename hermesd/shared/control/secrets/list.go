@@ -15,6 +15,9 @@ import (
 	"hermesd/privsep/proto/tosecretd"
 )
 
+// Nowhere is the source of a name that has no value for the profile.
+const Nowhere = "nowhere"
+
 // List says of each secret where it comes from, and where it may go.
 func List(a profile.Admin, m tocontrol.ListSecrets) ([]tosecretd.Secret, error) {
 	pol, err := a.View(m.Profile)
@@ -88,7 +91,7 @@ func fromOutside(a profile.Admin, m tocontrol.ListSecrets, pol *profile.Policy) 
 	granted, withheld := a.Grants(m.Profile, pol, pol.Env.Values())
 	for _, g := range withheld {
 		if pol.Secrets.Mentions(g.Name) {
-			secrets = append(secrets, tosecretd.Secret{Name: g.Name, From: "nowhere", Error: g.Refusal})
+			secrets = append(secrets, tosecretd.Secret{Name: g.Name, From: Nowhere, Error: g.Refusal})
 		}
 	}
 	for _, g := range granted {

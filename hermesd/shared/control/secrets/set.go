@@ -3,7 +3,7 @@
 package secrets
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,22 +25,25 @@ import (
 
 // Set stores one value and, if hosts are given, binds it to them in the same change.
 func Set(a profile.Admin, m tocontrol.SetSecret) (tocontrol.Changed, error) {
+	return SetChecked(a, m, func(profile.Base, store.Files, store.Files) error { return nil })
+}
+
+// SetChecked is Set, unless check refuses what it would make of the files.
+func SetChecked(
+	a profile.Admin, m tocontrol.SetSecret, check func(b profile.Base, before, after store.Files) error,
+) (tocontrol.Changed, error) {
 	if err := dotenv.CheckName(m.Name); err != nil {
 		return tocontrol.Changed{}, err
 	}
-	e := toaudit.Event{Kind: "secret", Reason: "set", Credentials: []string{m.Name}}
-	if m.Hosts != nil {
-		hosts, _ := json.Marshal(m.Hosts)
-		e.Key = "credentials." + m.Name + ".hosts"
-		e.Value = string(hosts)
-	}
+	e := secretEvent("set", m.Name, m.Hosts)
 	value, valueErr := profile.SecretValue(m.Value)
 	pol, changed, err := a.Change(m.Profile, e, func(b profile.Base, f *store.Files) error {
 		if valueErr != nil {
 			return fmt.Errorf("%w; secret set reads it from standard input", valueErr)
 		}
+		before := *f
 		err := f.EditEnv(func(env *dotenv.File) error { return env.Set(m.Name, value) })
-		if err != nil || m.Hosts == nil {
+		if err := cmp.Or(check(b, before, *f), err); err != nil || m.Hosts == nil {
 			return err
 		}
 		return f.Set(b.Managed, e.Key, e.Value)

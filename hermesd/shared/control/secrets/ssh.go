@@ -29,6 +29,9 @@ func usesAsSSHKey(pol *profile.Policy, name string) bool {
 // hosts that have a pinned key, since they may show another by now.
 func sshAdvice(a profile.Admin, owner string, pol *profile.Policy, name string) (lines []string) {
 	b := pol.Secrets.Binding(name)
+	if a.Tenant { // who can pin no key, so none is fetched
+		return append(unreachable(pol, b), unpinned(owner, b)...)
+	}
 	for _, host := range b.Hosts {
 		pinned := pinnedAt(b, host)
 		_, allowed := pol.Reaches(hostpattern.Pattern{Host: host.Host, Wildcard: host.Wildcard}.String(), host.Port)

@@ -1,0 +1,136 @@
+package tenant
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"hermesd/privsep"
+	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toaudit"
+	"hermesd/privsep/proto/tocontrol"
+)
+
+// copySize is how much of a log one request reads, before it finishes the line that it is in.
+const copySize = 1 << 20
+
+// OwnLog copies the next records of the profile's log.
+func (s *Service) OwnLog(worker *privsep.Chan, m tocontrol.OwnLog) (tocontrol.LogCopy, error) {
+	return inTurn(s, worker, func() (reply tocontrol.LogCopy, err error) {
+		next := tocontrol.NextPart{Profile: worker.Profile, After: m.After, Since: m.Since, Newest: m.Newest}
+		part, err := s.logs.NextPart(next)
+		if err != nil || part.File == nil {
+			return tocontrol.LogCopy{Next: m.LogCursor}, err
+		}
+		defer part.File.Close()
+		var st unix.Stat_t
+		if err := unix.Fstat(privsep.Fd(part.File), &st); err != nil {
+			return reply, err
+		}
+		if st.Ino != m.Inode {
+			m.Offset = 0
+		}
+		lines, read, err := copyLines(part.File, m.Offset, st.Size)
+		if err != nil {
+			return reply, err
+		}
+		reply.Next = tocontrol.LogCursor{After: part.Last, Since: m.Since, Inode: st.Ino, Offset: m.Offset + read}
+		reply.More = !part.Current || read >= copySize
+		if !part.Current && read >= copySize {
+			reply.Next.After-- // the same part again
+		}
+		reply.Next.After = cmp.Or(reply.Next.After, -1) // 0 would have the log flushed at each look
+		if len(lines) > 0 {
+			reply.Lines, err = privsep.Seal(lines)
+		}
+		return reply, err
+	})
+}
+
+// copyLines returns whole lines from offset on, as a tenant sees them, and how much of the file they took.
+func copyLines(log *os.File, offset, size int64) (lines []byte, read int64, err error) {
+	if offset != 0 { // the end of a record would not be known for what it is
+		var before [1]byte
+		if _, err := log.ReadAt(before[:], offset-1); err != nil || before[0] != '\n' {
+			return nil, 0, errors.New("no record of the log begins there")
+		}
+	}
+	r := bufio.NewReaderSize(io.NewSectionReader(log, offset, size-offset), 64<<10)
+	for read < copySize {
+		line, err := r.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		read += int64(len(line))
+		lines = append(lines, unchained(visibleRecord(line))...)
+	}
+	return lines, read, nil
+}
+
+// visibleRecord withholds what a record has of an administrator's typing, and of a bot's users, who may
+// have written to another profile.
+func visibleRecord(line []byte) []byte {
+	has := func(field string) bool { return bytes.Contains(line, []byte(field)) } // a string would escape the quotes
+	if !has(`"from":"control"`) && !has(`"kind":"gateway"`) && !has(`"kind":"pairing"`) {
+		return line
+	}
+	var e toaudit.Entry
+	if json.Unmarshal(line, &e) != nil {
+		return []byte(tocontrol.NotShown + "\n")
+	}
+	if !withhold(&e) {
+		return line
+	}
+	visible, _ := json.Marshal(e) // it came from JSON
+	return append(visible, '\n')
+}
+
+// unchained cuts off a record's last two fields, prev and hash, which would confirm a guess at what is withheld.
+func unchained(line []byte) []byte {
+	at := bytes.LastIndex(line, []byte(`,"prev":"`))
+	if at < 0 {
+		return line
+	}
+	return append(line[:at], "}\n"...)
+}
+
+// withhold reports whether it has changed the record.
+func withhold(e *toaudit.Entry) (changed bool) {
+	hide := func(field *string) {
+		if *field != "" {
+			*field = tocontrol.NotShown
+			changed = true
+		}
+	}
+	refused := e.Verdict == proto.Deny
+	switch {
+	case e.Via != "": // a tenant's own
+	case e.Kind == "gateway" || e.Kind == "pairing":
+		hide(&e.Value)
+		hide(&e.Address)
+		if e.From == "control" {
+			hide(&e.Reason)
+		}
+	case e.Kind == "approval" || e.Kind == toaudit.LimitKind: // about the profile's own commands
+	case refused && e.UID != nil: // what was wrong with it may be that it was a secret, typed in the wrong place
+		action, _, _ := strings.Cut(e.Reason, ": ")
+		hide(&e.Reason)
+		hide(&e.Key)
+		hide(&e.Value)
+		e.Reason = action + ": " + tocontrol.NotShown
+		e.Credentials = nil
+	case !isShown(e.Key, e.Value): // a setting, or where something was installed from
+		hide(&e.Value)
+	}
+	return changed
+}
