@@ -12,7 +12,8 @@ import (
 var tenantCommands = strings.Split("acp,agent check,agent run,approvals,approve,attach,audit show,audit tail,"+
 	"audit verify,chat,checkpoint,commands,complete,config get,config show,cp,cron,deny,docker,exec,forward,help,"+
 	"image reset,kanban,kill,login,monitor,mounts,profile alias,profile show,profile stop,projects,redact,"+
-	"secret list,secret set,sessions,shell,skills list,tools,top,try,undo,usage,version,whoami,why", ",")
+	"secret list,secret set,sessions,shell,skills list,skills scan,tools,top,try,undo,usage,version,"+
+	"whoami,why", ",")
 
 // A command that is in neither list could be given to a tenant as a hint, with no word of who may run it.
 func TestEveryCommandIsATenantsOrAnAdministrators(t *testing.T) {

@@ -42,7 +42,8 @@ func TestTenantRightsStopAtItsOwnProfile(t *testing.T) {
 	b.set("egress.deny", "theirs.test").secret("THEIRS", "a-value-of-theirs", "theirs.test")
 	b.sh("echo theirs").ok()
 
-	a.asAnn("", "-j", "whoami").prints(fmt.Sprintf(`{"uid":%d,"role":"tenant","profile":"a","profiles":["a"]}`, tenantAnn))
+	a.asAnn("", "-j", "whoami").
+		prints(fmt.Sprintf(`{"uid":%d,"role":"tenant","profile":"a","profiles":["a"]}`, tenantAnn))
 	a.asAnn("", "profile", "stop").ok()
 	if a.state().State != toparent.Stopped {
 		t.Error("whoami or profile stop started the profile")
@@ -74,6 +75,10 @@ func TestTenantRightsStopAtItsOwnProfile(t *testing.T) {
 		t.Errorf("after her stop, a is %s and b is %s", a.state().State, b.state().State)
 	}
 	a.recordsAnn("profile", "stop")
+	a.asAnn("", "profile", "show").ok().says("it was stopped")
+	if _, err := privsep.Call(a.dial("profiles/default.sock"), tocontrol.OwnKeys{}); err == nil {
+		t.Error("control answered the worker of a profile that has no tenants")
+	}
 
 	both := func(args ...string) result {
 		return run(t, as(a.daemon.command(args...), tenantBob, tenantTeamA, tenantTeamB))
@@ -160,7 +165,8 @@ func TestTenantSetsOnlyWhatIsBound(t *testing.T) {
 	p.set("access.group", fmt.Sprint(tenantTeamA))
 	const value = "her-own-${ADMINS}-value"
 	p.secret("ADMINS", "an-administrators-value")
-	p.asAnn(value, "secret", "set", "MINE").fails().says("ask an administrator to run: hermesctl -p coder secret bind MINE")
+	p.asAnn(value, "secret", "set", "MINE").fails().
+		says("ask an administrator to run: hermesctl -p coder secret bind MINE")
 	p.ctl("secret", "bind", "MINE").fails().says("give its hosts")
 	p.ctl("secret", "bind", "MINE", secretHost).ok()
 	listed := decode[[]tosecretd.Secret](p.asAnn("", "-j", "secret", "list"))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -60,17 +59,14 @@ func (c *Client) chooseOwnProfile() {
 func (c *Client) notOwn(cause error) error {
 	own := c.OwnProfiles()
 	cure := "an administrator can add you to a profile's access.group; log in again after that"
-	if len(own) > 0 {
-		cure = "hermesctl -p " + own[0] + " ..."
-	}
 	switch {
 	case c.Profile == "default" && !c.ProfileNamed && len(own) > 1:
-		return proto.Hinted(cure, "you are in the access.group of several profiles, so choose one with -p: %s",
-			strings.Join(own, ", "))
+		return proto.Hinted("export HERMES_PROFILE="+own[0],
+			"you are in the access.group of several profiles, so choose one with -p: %s", strings.Join(own, ", "))
 	case errors.Is(cause, fs.ErrNotExist):
 		return proto.Hinted("hermesctl whoami", "no profile named %s", c.Profile)
 	case len(own) > 0:
 		cure = "hermesctl whoami"
 	}
-	return &proto.Error{Text: fmt.Sprintf("%s: permission denied: you are not in its access.group", c.Profile), Hint: cure}
+	return proto.Hinted(cure, "%s: permission denied: you are not in its access.group", c.Profile)
 }

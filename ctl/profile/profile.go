@@ -66,9 +66,13 @@ func named(c *cli.Client, args cli.Args) string {
 }
 
 func profileShow(c *cli.Client, args cli.Args) error {
+	wakes := c.IsTenant() && !c.IsRunning(named(c, args)) // only the worker can answer a tenant
 	p, err := cli.Ask(c, tocontrol.ShowProfile{Profile: named(c, args)})
 	if err != nil {
 		return err
+	}
+	if wakes && !c.JSON {
+		p.State += " (it was stopped, and has started to answer you)"
 	}
 	return cli.Show(c, p, func(t *cli.Table) {
 		t.Row("profile", p.Name)

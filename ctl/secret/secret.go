@@ -30,7 +30,8 @@ func secretDelete(c *cli.Client, args cli.Args) error {
 }
 
 func secretBind(c *cli.Client, args cli.Args) error {
-	return cli.Warn(cli.Ask(c, tocontrol.BindSecret{Profile: c.Scope(args), Name: args.At(0), Hosts: args.Operands[1:]}))
+	m := tocontrol.BindSecret{Profile: c.Scope(args), Name: args.At(0), Hosts: args.Operands[1:]}
+	return cli.Warn(cli.Ask(c, m))
 }
 
 func secretSet(c *cli.Client, args cli.Args) error {

@@ -20,7 +20,7 @@ var administrative = []string{
 	"mcp check", "metrics", "pairing", "plugins",
 	"profile create", "profile delete", "profile export", "profile list", "profile restore", "profile trash",
 	"profile undelete", "ps", "reload", "secret bind", "secret delete", "secret load",
-	"skills install", "skills remove", "skills scan", "skills uninstall", "status", "tirith install",
+	"skills install", "skills remove", "skills uninstall", "status", "tirith install",
 }
 
 // administrativeOptions make an administrator's command of a tenant's.

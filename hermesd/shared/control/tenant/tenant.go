@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,6 +23,7 @@ import (
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toegressd"
 	"hermesd/privsep/proto/toparent"
+	"hermesd/privsep/proto/toworker"
 )
 
 // These are for each profile, so that no profile's tenants can keep control from the others'.
@@ -37,23 +39,33 @@ type Service struct {
 	ledgers  *usage.Ledgers
 }
 
-// New returns the service.
+// New subscribes the service to the profiles.
 func New(profiles *profile.Set, logs *auditlog.Logs, ledgers *usage.Ledgers) *Service {
+	profiles.Subscribe(profile.Hooks{Worker: noteGroup})
 	return &Service{profiles: profiles, logs: logs, ledgers: ledgers}
 }
 
 // slots counts what one profile's tenants have under way.
 type slots struct {
+	open             atomic.Bool // the profile has an access.group
 	once             sync.Once
 	requests, logins *semaphore.Weighted
 }
 
+func noteGroup(p *profile.Profile, pol *profile.Policy, _ *toworker.ConfigureWorker) {
+	profile.Local[slots](p).open.Store(pol.AccessGroup != 0)
+}
+
+// slotsOf refuses the worker of a profile that has no tenants, which has nobody to ask for.
 func (s *Service) slotsOf(worker *privsep.Chan) (*slots, error) {
 	p := s.profiles.Find(worker.Profile)
 	if p == nil {
 		return nil, proto.NoProfile(worker.Profile)
 	}
 	l := profile.Local[slots](p)
+	if !l.open.Load() {
+		return nil, fmt.Errorf("%s has no tenants; an administrator can name them in access.group", p.Name)
+	}
 	l.once.Do(func() {
 		l.requests = semaphore.NewWeighted(maxRequests)
 		l.logins = semaphore.NewWeighted(maxLogins)
@@ -134,6 +146,9 @@ func (s *Service) OwnProfile(worker *privsep.Chan, _ tocontrol.OwnProfile) (toco
 
 // OwnStop stops the profile. It waits for no slot, so that nothing that is under way can put it off.
 func (s *Service) OwnStop(worker *privsep.Chan, m tocontrol.OwnStop) (proto.OK, error) {
+	if _, err := s.slotsOf(worker); err != nil {
+		return proto.OK{}, err
+	}
 	reason := fmt.Sprintf("a tenant, uid %d, stopped the profile", m.UID)
 	return s.actor(worker, m.UID).StopBecause(toparent.Stop{Profile: worker.Profile}, reason)
 }
