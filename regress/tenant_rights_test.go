@@ -207,6 +207,11 @@ func TestTenantSetsOnlyWhatIsBound(t *testing.T) {
 		t.Error("a refusal changed the files")
 	}
 	p.recordsAnn("secret", "set: another value")
+	p.ctl("secret", "bind", "AWS_SECRET_ACCESS_KEY", secretHost).ok()
+	p.asAnn("AKIAIOSFODNN7EXAMPLE", "secret", "set", "AWS_ACCESS_KEY_ID").ok()
+	p.ctl("secret", "bind", "DEPLOY_KEY", "git.test:22").ok()
+	key := egressShell(p.daemon, `ssh-keygen -q -t ed25519 -N '' -f id; cat id`).ok().stdout
+	p.asAnn(key, "secret", "set", "DEPLOY_KEY").ok().says("no key of git.test:22 is pinned", "only an administrator")
 	p.ctl("secret", "bind", "GITHUB_TOKEN").ok()
 	p.asAnn("a-token-of-hers", "secret", "set", "GITHUB_TOKEN").ok().says("api.github.com", "only an administrator")
 }
