@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"time"
+	"io"
+	"os"
 
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
@@ -69,23 +69,24 @@ func (c *Client) about(profile string) *Client {
 	return &Client{Rundir: c.Rundir, Profile: profile, ProfileNamed: c.ProfileNamed || profile != c.Profile}
 }
 
-// stopPatience is how long the rest of a profile may outlast its worker.
-const stopPatience = 5 * time.Second
-
-// StopOwn stops a tenant's profile. The worker's hanging up is the answer.
+// StopOwn stops a tenant's profile, and returns once it has stopped.
 func (c *Client) StopOwn(profile string) error {
 	if proto.CheckName(profile) == nil && c.isOwn(profile) && !c.IsRunning(profile) {
 		return nil // and connecting would start it
 	}
-	_, err := AskOwn(c, profile, tocontrol.OwnStop{})
-	if err != nil && !errors.Is(err, errHungUp) {
+	stopped, done, err := os.Pipe()
+	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(stopPatience); c.IsRunning(profile); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			Complain(proto.Error{Text: fmt.Sprintf("%s was stopped, and has been started again", profile)})
-			break
-		}
+	defer stopped.Close()
+	if _, err := AskOwn(c, profile, tocontrol.OwnStop{Done: done}); err != nil && !errors.Is(err, errHungUp) {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, stopped); err != nil {
+		return err
+	}
+	if c.IsRunning(profile) {
+		Complain(proto.Error{Text: profile + " is running again, for a client that was waiting or after a failure"})
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ type OwnProfile struct{ proto.Returns[ProfileDetail] }
 // OwnStop is toparent.Stop for a tenant. If it succeeds, no worker is left to pass the reply on.
 type OwnStop struct {
 	proto.Returns[proto.OK]
-	UID int
+	UID  int
+	Done *os.File `json:"-"` // a pipe, which control only closes, once the profile has stopped
 }
 
 // OwnSecrets is ListSecrets for a tenant.

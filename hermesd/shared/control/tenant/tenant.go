@@ -146,6 +146,7 @@ func (s *Service) OwnProfile(worker *privsep.Chan, _ tocontrol.OwnProfile) (toco
 
 // OwnStop stops the profile. It waits for no slot, so that nothing that is under way can put it off.
 func (s *Service) OwnStop(worker *privsep.Chan, m tocontrol.OwnStop) (proto.OK, error) {
+	defer m.Done.Close()
 	if _, err := s.slotsOf(worker); err != nil {
 		return proto.OK{}, err
 	}
