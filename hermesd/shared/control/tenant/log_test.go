@@ -20,7 +20,8 @@ func TestRecordsLoseWhatIsNotATenants(t *testing.T) {
 		{From: "control", Event: toaudit.Event{Kind: "config", Key: "egress.proxy", Value: private}},
 		{From: "control", Event: toaudit.Event{Kind: "plugin", Key: "mail", Value: "/home/" + private}},
 		{From: "control", Event: toaudit.Event{
-			Kind: "config", Verdict: proto.Deny, UID: &admin, Reason: "set: " + private, Key: "timezone", Value: private,
+			Kind: "config", Verdict: proto.Deny, UID: &admin, Reason: "set: " + private,
+			Key: "timezone", Value: private,
 		}},
 		{From: "egressd", Event: toaudit.Event{Kind: "egress"}, Prev: private, Hash: private},
 	} {

@@ -55,8 +55,8 @@ func maySupply(pol *profile.Policy, owner, name string) error {
 		return fmt.Errorf("%s is exposed to the sandbox, so only an administrator can set it", name)
 	}
 	if !isBound(pol, name) {
-		return proto.Hinted(fmt.Sprintf("ask an administrator to run: hermesctl -p %s secret bind %s HOST", owner, name),
-			"no administrator has bound %s to a host, so a tenant cannot set it", name)
+		cure := fmt.Sprintf("ask an administrator to run: hermesctl -p %s secret bind %s HOST", owner, name)
+		return proto.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it", name)
 	}
 	return nil
 }
