@@ -40,6 +40,7 @@ import (
 	"hermesd/ctl/tools"
 	"hermesd/ctl/top"
 	"hermesd/ctl/usage"
+	"hermesd/ctl/whoami"
 	"hermesd/man"
 )
 
@@ -48,6 +49,7 @@ var version string
 
 // commands is every command. Tests hold the manual, which is also the help, to it.
 var commands = slices.Concat(
+	whoami.Commands,
 	daemon.Commands,
 	doctor.Commands,
 	daemon.MetricsCommands,

@@ -49,6 +49,9 @@ func profileList(c *cli.Client, _ cli.Args) error {
 }
 
 func profileStop(c *cli.Client, args cli.Args) error {
+	if c.IsTenant() {
+		return c.StopOwn(named(c, args))
+	}
 	_, err := cli.Ask(c, toparent.Stop{Profile: named(c, args)})
 	return err
 }
@@ -63,9 +66,13 @@ func named(c *cli.Client, args cli.Args) string {
 }
 
 func profileShow(c *cli.Client, args cli.Args) error {
+	wakes := c.IsTenant() && !c.IsRunning(named(c, args)) // only the worker can answer a tenant
 	p, err := cli.Ask(c, tocontrol.ShowProfile{Profile: named(c, args)})
 	if err != nil {
 		return err
+	}
+	if wakes && !c.JSON {
+		p.State += " (it was stopped, and has started to answer you)"
 	}
 	return cli.Show(c, p, func(t *cli.Table) {
 		t.Row("profile", p.Name)
@@ -74,7 +81,9 @@ func profileShow(c *cli.Client, args cli.Args) error {
 			t.Row("error", p.Error)
 		}
 		t.Row("restarts", strconv.Itoa(p.Restarts))
-		t.Row("path", p.Path)
+		if p.Path != "" {
+			t.Row("path", p.Path)
+		}
 		t.Row("socket", c.Rundir+"/profiles/"+p.Name+".sock")
 		t.Row("uids", fmt.Sprintf("%d-%d", p.UID, p.UID+p.UIDs-1))
 		t.Row("secrets", cli.Commas(p.Secrets))
