@@ -12,6 +12,7 @@ import (
 
 	"hermesd/ctl/agent"
 	"hermesd/ctl/agentinstall"
+	"hermesd/ctl/apply"
 	"hermesd/ctl/attach"
 	"hermesd/ctl/audit"
 	"hermesd/ctl/backup"
@@ -53,6 +54,7 @@ var commands = slices.Concat(
 	profile.Commands,
 	homeimport.Commands,
 	config.Commands,
+	apply.Commands,
 	sandbox.Commands,
 	docker.Commands,
 	attach.Commands,

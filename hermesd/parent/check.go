@@ -92,7 +92,13 @@ func (d *daemon) check(managed managedFile, scope checkScope) (tochild.Checked, 
 		return tochild.Checked{}, err
 	}
 	defer c.Stop()
-	return privsep.Call(c.Chan, tochild.Check{Setup: d.setup(), Profiles: scope == allFiles})
+	m := tochild.Check{Setup: d.setup(), Profiles: scope == allFiles, ManifestName: d.manifest}
+	if scope == allFiles {
+		if m.Manifest, err = d.sealManifest(); err != nil {
+			return tochild.Checked{}, err
+		}
+	}
+	return privsep.Call(c.Chan, m)
 }
 
 func (o options) setup() tochild.Setup {

@@ -14,6 +14,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"hermesd/hermesd/parent/internal/service"
 	"hermesd/hermesd/parent/internal/sockets"
@@ -25,6 +26,8 @@ var (
 	version    = "unknown"
 	sysconfdir = "/etc"
 )
+
+const defaultStateDir = "/var/lib/hermes"
 
 // tables lists every message that the parent accepts from each role.
 func (d *daemon) tables() privsep.Peers {
@@ -72,6 +75,8 @@ type options struct {
 	foreground bool
 	verbose    bool
 	checkOnly  bool
+	offServer  bool   // check with no privilege, and without what only the server has
+	manifest   string // a file for hermesctl apply, to be checked
 	backup     string // the one to restore
 	managed    string // the managed file
 	stateDir   string
@@ -86,16 +91,19 @@ func main() {
 	flag.BoolVar(&o.foreground, "d", false, "")
 	flag.BoolVar(&o.verbose, "v", false, "")
 	flag.BoolVar(&o.checkOnly, "n", false, "")
+	flag.BoolVar(&o.offServer, "u", false, "")
+	flag.StringVar(&o.manifest, "a", "", "")
 	showVersion := flag.Bool("V", false, "")
 	flag.StringVar(&o.managed, "f", "", "")
 	flag.StringVar(&o.backup, "R", "", "")
-	flag.StringVar(&o.stateDir, "r", cmp.Or(os.Getenv("HERMES_HOME"), "/var/lib/hermes"), "")
+	flag.StringVar(&o.stateDir, "r", cmp.Or(os.Getenv("HERMES_HOME"), defaultStateDir), "")
 	flag.StringVar(&o.rundir, "s", cmp.Or(os.Getenv("HERMES_RUNDIR"), "/run/hermesd"), "")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: hermesd [-dnvV] [-f managed.yaml] [-R backup] [-r root] [-s rundir]")
+		fmt.Fprintln(os.Stderr, "usage: hermesd [-dnuvV] [-a file] [-f managed.yaml] [-R backup] [-r root] [-s rundir]")
 	}
 	_ = flag.CommandLine.Parse(ungroup(os.Args[1:])) // exits if it fails
-	if flag.NArg() > 0 {
+	o.offServer = o.offServer || o.checkOnly && os.Geteuid() != 0
+	if flag.NArg() > 0 || !o.checkOnly && (o.offServer || o.manifest != "") {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -116,6 +124,9 @@ func main() {
 func runMode(o options) error {
 	if err := o.complete(); err != nil {
 		return err
+	}
+	if o.offServer {
+		return lint(o)
 	}
 	if o.checkOnly {
 		return checkConfiguration(o)
@@ -142,7 +153,7 @@ type reported struct{ error }
 // ungroup rewrites getopt's -dv and -nf FILE as the flag package wants them.
 func ungroup(args []string) (out []string) {
 	for _, arg := range args {
-		for len(arg) > 2 && arg[0] == '-' && (arg[1] == 'd' || arg[1] == 'n' || arg[1] == 'v') && arg[2] != '=' {
+		for len(arg) > 2 && arg[0] == '-' && strings.Contains("dnuv", arg[1:2]) && arg[2] != '=' {
 			out = append(out, arg[:2])
 			arg = "-" + arg[2:]
 		}
@@ -153,7 +164,7 @@ func ungroup(args []string) (out []string) {
 
 // complete makes the paths absolute, and checks what every mode needs.
 func (o *options) complete() error {
-	if os.Geteuid() != 0 {
+	if os.Geteuid() != 0 && !o.offServer {
 		return errors.New("need root privileges")
 	}
 	if o.managed == "" {
@@ -171,6 +182,8 @@ func (o *options) complete() error {
 			return err
 		}
 	}
-	_, err = privsep.LandlockABI()
+	if !o.offServer {
+		_, err = privsep.LandlockABI()
+	}
 	return err
 }

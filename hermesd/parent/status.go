@@ -15,6 +15,7 @@ func (d *daemon) status(m toparent.Status) (toparent.Daemon, error) {
 		Started:  d.started,
 		Root:     d.stateDir,
 		Managed:  d.managed,
+		Room:     d.state.uids.Room(d.pool),
 		Profiles: []toparent.Profile{},
 	}
 	s.Landlock, _ = privsep.LandlockABI()

@@ -15,7 +15,7 @@ const (
 // Committed lists the files that control may read and replace.
 var Committed = []Stored{
 	Config, Env, Pairing, Reserve, DiskHolds, Wakeups, GatewayStateFile, SkillLedger, PluginLedger,
-	ArchivedConfig, WithheldEnv, GrantLedger, GrantHolder, ServerID, Person, PeopleID,
+	ArchivedConfig, WithheldEnv, GrantLedger, GrantHolder, ServerID, Person, PeopleID, Applied,
 }
 
 // Journal names a change to both config.yaml and .env while it is made. Committing it empty removes it.
@@ -48,6 +48,9 @@ const (
 	Person   Stored = "person.json"
 	PeopleID Stored = "people-id"
 )
+
+// Applied is the file, in a profile, that says what hermesctl apply has declared for it.
+const Applied Stored = "applied.json"
 
 // ServerID is the file, in the state directory, that tells its backups from those of any other.
 const ServerID Stored = "server-id"

@@ -3,9 +3,11 @@ package main
 import (
 	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/diag"
+	"hermesd/hermesd/shared/control/lint"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep"
+	"hermesd/privsep/child"
 	"hermesd/privsep/proto/tochild"
 	"hermesd/privsep/proto/toparent"
 )
@@ -14,6 +16,20 @@ import (
 func (c *control) check(m tochild.Check) (tochild.Checked, error) {
 	c.profiles.Learn(m.Setup)
 	c.profiles.Host.Image = nil // this control can start no helper to read the store
+	return c.checkFiles(m)
+}
+
+// lintFiles is check for a caller who is not root, or not on the server. It returns the exit status.
+func lintFiles(args []string) int {
+	return lint.Run(args, func(machine *lint.Machine, m tochild.Check) (tochild.Checked, error) {
+		c := newControl(&child.Proc{Parent: machine.Parent})
+		c.profiles.Learn(m.Setup)
+		c.profiles.Host = machine.Host(c.profiles.Host.Getenv)
+		return c.checkFiles(m)
+	})
+}
+
+func (c *control) checkFiles(m tochild.Check) (tochild.Checked, error) {
 	var report diag.Report
 	serverWide, err := c.profiles.ReadFiles("")
 	report.AddError(err)
@@ -22,6 +38,9 @@ func (c *control) check(m tochild.Check) (tochild.Checked, error) {
 		if err := c.checkProfiles(b, &report); err != nil {
 			return tochild.Checked{}, err
 		}
+	}
+	if m.Manifest != nil {
+		report.Add(c.applier.Check(b, m.ManifestName, m.Manifest))
 	}
 	return tochild.Checked{
 		Errors:     report.Errors,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"hermesd/hermesd/shared/control/agents"
+	"hermesd/hermesd/shared/control/apply"
 	"hermesd/hermesd/shared/control/archive"
 	"hermesd/hermesd/shared/control/auditlog"
 	"hermesd/hermesd/shared/control/bots"
@@ -43,6 +44,7 @@ type control struct {
 	admins   adminClients
 
 	agents   *agents.Store
+	applier  *apply.Applier
 	archives *archive.Archiver
 	boards   *kanban.Boards
 	bots     *bots.Gateway
@@ -86,6 +88,7 @@ func newControl(proc *child.Proc) *control {
 	c.archives = archive.New(c.profiles, c.staging, c.bots, c.logs, c.cron)
 	c.homes = homes.New(c.staging, c.bots, c.disk)
 	c.people = people.New(c.profiles, c.bots, c.archives)
+	c.applier = apply.New(c.profiles, c.staging, c.trash, c.bots)
 	return c
 }
 

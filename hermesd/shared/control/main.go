@@ -6,6 +6,8 @@
 package main
 
 import (
+	"os"
+
 	"hermesd/hermesd/shared/control/agents"
 	"hermesd/hermesd/shared/control/approval"
 	"hermesd/hermesd/shared/control/backup"
@@ -18,9 +20,13 @@ import (
 	"hermesd/privsep"
 	"hermesd/privsep/child"
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/tochild"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == tochild.Lint {
+		os.Exit(lintFiles(os.Args[2:]))
+	}
 	proc := child.Begin("control")
 	proc.Unveil()
 	proc.Pledge()
@@ -97,6 +103,7 @@ func (c *control) adminTable(a profile.Admin) privsep.Table {
 		as(a, c.setKey),
 		as(a, settings.Unset),
 		as(a, settings.EditList),
+		as(a, c.applier.Apply),
 		as(a, secrets.List),
 		as(a, secrets.Set),
 		as(a, secrets.Load),

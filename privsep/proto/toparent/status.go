@@ -33,6 +33,7 @@ type Daemon struct {
 	Landlock int       `json:"landlock"`
 	Error    string    `json:"error,omitempty"` // why the managed or root file is not in force
 	Drain    *Drain    `json:"drain,omitempty"` // which control fills in
+	Room     int       `json:"room"`            // for how many more profiles the pool has uids
 	Profiles []Profile `json:"profiles"`
 }
 

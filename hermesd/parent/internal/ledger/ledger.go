@@ -202,6 +202,16 @@ func freeBlock(pool toparent.Pool, used []int) (int, error) {
 	return first, nil
 }
 
+// Room counts the blocks that Add can still give out.
+func (l *Ledger) Room(pool toparent.Pool) (blocks int) {
+	first, end := pool.First+proto.BlockSize, pool.First+pool.Count
+	for _, taken := range append(slices.Sorted(maps.Values(l.all())), end) {
+		blocks += max(min(taken, end)-first, 0) / proto.BlockSize
+		first = max(first, taken+proto.BlockSize)
+	}
+	return blocks
+}
+
 // allAway reports whether profiles/ should hold something, and holds none of it.
 func (l *Ledger) allAway() bool {
 	blocks := l.all()

@@ -47,25 +47,27 @@ func (g *Gateway) ChatsOf(b profile.Base, name string, f store.Files, compliance
 	return g.readChats(b, name, pol, compliance)
 }
 
-// conflicts lists the other profiles that have one of these bots, in force and still in their
+// Shared lists the bots that two profiles both have.
+func Shared(name string, chats *config.Chats, other string, theirs *config.Chats) (shared []Conflict) {
+	for _, bot := range chats.Bots {
+		their, _ := theirs.Bot(bot.Platform)
+		at := slices.IndexFunc(bot.Claims, func(c config.Claim) bool { return slices.Contains(their.Claims, c) })
+		if at >= 0 {
+			shared = append(shared, Conflict{name, other, bot.Platform, bot.Claims[at].Variable})
+		}
+	}
+	return shared
+}
+
+// Conflicts lists the other profiles that have one of these bots, in force and still in their
 // files: a token that is being moved by hand is in force in one and on the disk in the other.
-func (g *Gateway) conflicts(b profile.Base, name string, chats *config.Chats) (found []Conflict) {
+func (g *Gateway) Conflicts(b profile.Base, name string, chats *config.Chats) (found []Conflict) {
 	if chats.Bots == nil {
 		return nil
 	}
-	shared := func(other string, theirs *config.Chats) (shared []Conflict) {
-		for _, bot := range chats.Bots {
-			their, _ := theirs.Bot(bot.Platform)
-			at := slices.IndexFunc(bot.Claims, func(c config.Claim) bool { return slices.Contains(their.Claims, c) })
-			if at >= 0 {
-				shared = append(shared, Conflict{name, other, bot.Platform, bot.Claims[at].Variable})
-			}
-		}
-		return shared
-	}
 	for other, theirs := range g.Owners() {
-		if other != name && shared(other, theirs) != nil {
-			found = append(found, shared(other, g.chatsOnDisk(b, other, &diag.Report{}))...)
+		if other != name && Shared(name, chats, other, theirs) != nil {
+			found = append(found, Shared(name, chats, other, g.chatsOnDisk(b, other, &diag.Report{}))...)
 		}
 	}
 	slices.SortFunc(found, func(a, b Conflict) int { return cmp.Compare(a.Error(), b.Error()) })
@@ -87,7 +89,7 @@ func (g *Gateway) checkBase(old, next profile.Base, report *diag.Report) {
 
 func (g *Gateway) complianceFaults(b profile.Base, name string) []string {
 	var report diag.Report
-	for _, r := range g.conflicts(b, name, g.chatsOnDisk(b, name, &report)) {
+	for _, r := range g.Conflicts(b, name, g.chatsOnDisk(b, name, &report)) {
 		report.Errors = append(report.Errors, r.Error())
 	}
 	return report.Errors
@@ -97,7 +99,7 @@ func (g *Gateway) complianceFaults(b profile.Base, name string) []string {
 // does not keep hermesd from starting. It returns the files, and what it took out.
 func (g *Gateway) Yield(name string, f store.Files) (store.Files, []Conflict, error) {
 	b := g.profiles.Base()
-	conflicts := g.conflicts(b, name, g.ChatsOf(b, name, f, &diag.Report{}))
+	conflicts := g.Conflicts(b, name, g.ChatsOf(b, name, f, &diag.Report{}))
 	for _, c := range conflicts {
 		var err error
 		platform, _ := tobot.PlatformNamed(c.Platform)

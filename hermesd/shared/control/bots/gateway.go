@@ -98,7 +98,7 @@ func (g *Gateway) joinChats(b profile.Base, name string, pol *profile.Policy, re
 			pol.WithholdTokens(bot, report)
 		}
 	}
-	for _, r := range g.conflicts(b, name, chats) {
+	for _, r := range g.Conflicts(b, name, chats) {
 		report.Errors = append(report.Errors, r.Error())
 	}
 }
@@ -150,7 +150,7 @@ func (g *Gateway) Claim(p *profile.Profile, b profile.Base, chats *config.Chats)
 	if chats.Bots != nil {
 		g.claiming.Lock()
 		defer g.claiming.Unlock()
-		if conflicts := g.conflicts(b, p.Name, chats); conflicts != nil {
+		if conflicts := g.Conflicts(b, p.Name, chats); conflicts != nil {
 			return nil, conflicts[0]
 		}
 	}

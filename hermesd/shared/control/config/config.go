@@ -7,6 +7,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -58,6 +59,9 @@ type Config struct {
 	leaves layered.Merged
 }
 
+// ErrNotTheServer, from [Host.Certificates], accepts a file that only the server could read.
+var ErrNotTheServer = errors.New("this machine is not the server")
+
 // A Host answers what only the machine knows.
 type Host struct {
 	Getenv       layered.Getenv
@@ -99,6 +103,17 @@ func Compile(host Host, report *diag.Report, layers ...*layered.Layer) *Config {
 		check(c, report)
 	}
 	return c
+}
+
+// CheckValues reports the faults that a layer's values have, each by itself.
+func CheckValues(host Host, layer *layered.Layer, report *diag.Report) {
+	c := &Config{host: host, leaves: layered.Merged{}}
+	for _, l := range layer.Leaves {
+		if l.Amends() {
+			l = l.Amend(layered.Leaf{}, host.Getenv, report)
+		}
+		c.apply(l, report)
+	}
 }
 
 // merge fills c.leaves, and returns the leaves of the files that a higher layer has overridden.

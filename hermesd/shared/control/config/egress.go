@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ func setCAFile(c *Config, v layered.Value) {
 	}
 	var err error
 	c.Egress.CA, err = c.host.Certificates(path)
-	if v.Check(err) && !x509.NewCertPool().AppendCertsFromPEM(c.Egress.CA) {
+	if !errors.Is(err, ErrNotTheServer) && v.Check(err) && !x509.NewCertPool().AppendCertsFromPEM(c.Egress.CA) {
 		v.Fail("%s holds no certificate in PEM form", path)
 	}
 }

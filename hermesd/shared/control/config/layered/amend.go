@@ -81,7 +81,7 @@ func (l Leaf) Amend(below Leaf, getenv Getenv, report *diag.Report) Leaf {
 		items = slices.DeleteFunc(items, func(item *yaml.Node) bool { return kind.removes(removal, item) })
 		if len(items) == before {
 			v := l.Read(report).At(removal)
-			v.Warn("%s is not in the list below, so removing it has no effect", yamlnode.Text(removal))
+			v.Warn("%s", NoEffect(removal))
 		}
 		entry := tocontrol.ListEntry{Text: yamlnode.Text(removal), Layer: l.Layer.Kind.String(), Removed: true}
 		merged.removed = append(merged.removed, entry)
@@ -95,6 +95,11 @@ func (l Leaf) Amend(below Leaf, getenv Getenv, report *diag.Report) Leaf {
 	l.Node = &yaml.Node{Kind: yaml.SequenceNode, Line: l.Node.Line, Content: items}
 	l.merged = merged
 	return l
+}
+
+// NoEffect is the warning about a removal that takes nothing.
+func NoEffect(removal *yaml.Node) string {
+	return yamlnode.Text(removal) + " is not in the list below, so removing it has no effect"
 }
 
 // origin returns the layer that wrote a part of the leaf.

@@ -23,11 +23,20 @@ func (s *Schema) Parse(kind Kind, file string, data []byte, report *diag.Report)
 	if err != nil {
 		report.AddError(yamlnode.Explain(file, data, err))
 	} else if len(doc.Content) > 0 {
-		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-		p := parser{schema: s, layer: layer, lines: strings.Split(text, "\n"), report: report}
-		p.walk(nil, doc.Content[0], doc.Content[0].Line)
+		layer.Fill(doc.Content[0], Lines(data), report)
 	}
 	return layer
+}
+
+// Lines splits a file as YAML counts its lines.
+func Lines(data []byte) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+}
+
+// Fill adds the leaves below a node of the file that has these lines.
+func (l *Layer) Fill(settings *yaml.Node, lines []string, report *diag.Report) {
+	p := parser{schema: l.schema, layer: l, lines: lines, report: report}
+	p.walk(nil, settings, settings.Line)
 }
 
 // A parser fills a layer from one file.

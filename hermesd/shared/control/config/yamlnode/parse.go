@@ -20,15 +20,18 @@ import (
 const maxNodes = 100_000
 
 // Parse returns the only document in data, which has no content if data has none.
-func Parse(data []byte) (*yaml.Node, error) {
+func Parse(data []byte) (*yaml.Node, error) { return ParseUpTo(data, maxNodes) }
+
+// ParseUpTo is Parse with another cap on the number of values.
+func ParseUpTo(data []byte, most int) (*yaml.Node, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	doc := &yaml.Node{Kind: yaml.DocumentNode}
 	for first := true; ; first = false {
 		var next yaml.Node
 		switch err := dec.Decode(&next); {
 		case errors.Is(err, io.EOF):
-			if budget := maxNodes; !fits(doc, &budget) {
-				return nil, fmt.Errorf("more than %d values, once aliases are followed", maxNodes)
+			if budget := most; !fits(doc, &budget) {
+				return nil, fmt.Errorf("more than %d values, once aliases are followed", most)
 			}
 			return doc, nil
 		case err != nil:
