@@ -53,7 +53,7 @@ func (r *Applier) Apply(a profile.Admin, m tocontrol.Apply) (proto.File, error) 
 	if err != nil {
 		return proto.File{}, err
 	}
-	p := r.newPlan(a.Base(), m, daemon.Room)
+	p := r.newPlan(a.Base(), m, pool{room: daemon.Room})
 	p.warnOfTrash()
 	if faults := len(p.faults.order); !m.DryRun && faults > 0 {
 		// A fault may quote a secret that was typed in the wrong place, so only their number is recorded.
@@ -72,12 +72,13 @@ func (r *Applier) Apply(a profile.Admin, m tocontrol.Apply) (proto.File, error) 
 
 // Check reports what a dry run would, for hermesd -n. With no daemon, the pool is the one that b names.
 func (r *Applier) Check(b profile.Base, name string, manifest *os.File) diag.Report {
-	room := b.Config.Pool.Count/proto.BlockSize - 1 - len(r.profiles.Names())
-	if r.profiles.Find("default") == nil {
-		r.profiles.Track("default") // hermesd makes it before any client is served
-		room--
+	uids := pool{room: b.Config.Pool.Count/proto.BlockSize - 1 - len(r.profiles.Names())}
+	if r.profiles.Find("default") == nil { // hermesd makes it before any client is served
+		uids.room--
+		uids.reserved = "default"
 	}
-	p := r.newPlan(b, tocontrol.Apply{Name: name, Manifest: manifest, DryRun: true}, max(room, 0))
+	uids.room = max(uids.room, 0)
+	p := r.newPlan(b, tocontrol.Apply{Name: name, Manifest: manifest, DryRun: true}, uids)
 	return diag.Report{Errors: p.faults.lines(), Warnings: p.warnings.lines()}
 }
 

@@ -26,8 +26,14 @@ type plan struct {
 	faults, warnings notes
 }
 
-// newPlan reads and checks everything, and changes nothing. room is for how many more profiles there are uids.
-func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, room int) *plan {
+// A pool is what is left of the uids.
+type pool struct {
+	room     int    // for how many more profiles
+	reserved string // a profile that does not exist yet, and has its uids besides those
+}
+
+// newPlan reads and checks everything, and changes nothing.
+func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, uids pool) *plan {
 	p := &plan{Applier: r, request: m, base: b, faults: notes{file: m.Name}, warnings: notes{file: m.Name}}
 	data, err := privsep.ReadAll(m.Manifest, tocontrol.MaxManifest)
 	if err != nil {
@@ -43,7 +49,7 @@ func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, room int) *plan {
 	p.warnings.add("", report.Warnings...)
 
 	p.listSteps(file, report.Errors == nil)
-	if !p.fitsPool(room) {
+	if !p.fitsPool(uids) {
 		return p
 	}
 	inParallel(p.steps, (*step).prepare)
@@ -85,8 +91,9 @@ func (p *plan) listSteps(file manifest.Manifest, sound bool) {
 }
 
 // fitsPool reports a fault at the first new profile for which there are no uids. Pruning frees none.
-func (p *plan) fitsPool(room int) bool {
-	fresh := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.exists })
+func (p *plan) fitsPool(uids pool) bool {
+	room := uids.room
+	fresh := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.exists || s.Name == uids.reserved })
 	if len(fresh) <= room {
 		return true
 	}

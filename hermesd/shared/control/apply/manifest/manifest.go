@@ -165,7 +165,7 @@ func (p parser) profile(e yamlnode.Entry) Profile {
 	if err := proto.CheckName(e.Key.Value); err != nil {
 		p.fail(e.Key.Line, "%v%s", err, oddity(e.Key.Value))
 	}
-	if e.Key.Value == "template" && e.Value.Kind == yaml.ScalarNode || config.OwnSection(e.Key.Value) && isSettings(e) {
+	if e.Key.Value == "template" && e.Value.Kind == yaml.ScalarNode || isSettings(e) {
 		p.fail(e.Key.Line, "%s is a key of a profile; indent it below the profile's name", e.Key.Value)
 	}
 	layer, template := p.settings(e)
