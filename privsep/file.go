@@ -73,13 +73,23 @@ func ReadAll(f *os.File, limit int64) ([]byte, error) {
 
 // replacing keeps two writers out of one temporary file. Even a file with one writer can have two:
 // the parent may still be at work for a control that was killed, when its successor asks.
-var replacing sync.Mutex
+// Each directory has one of these locks, so that those of many profiles can be synced together.
+var replacing [256]sync.Mutex
+
+func replacingIn(dir string) *sync.Mutex {
+	var hash uint8
+	for _, c := range []byte(dir) {
+		hash = 31*hash + c
+	}
+	return &replacing[hash]
+}
 
 // WriteFile replaces the file name below root with data. After a crash the file is
 // whole, with the old contents or the new.
 func WriteFile(root *os.Root, name string, data []byte, mode os.FileMode) error {
-	replacing.Lock()
-	defer replacing.Unlock()
+	lock := replacingIn(path.Dir(name))
+	lock.Lock()
+	defer lock.Unlock()
 	temp := name + ".new"
 	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, mode)
 	if err != nil {

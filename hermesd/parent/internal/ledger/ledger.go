@@ -68,15 +68,22 @@ var renames = [][2]DirKind{
 // could be given out again. A directory that is away keeps its block. The zero Ledger is empty.
 type Ledger struct {
 	root   *os.Root
-	change sync.Mutex // held while directories are added, renamed or removed
-	mu     sync.Mutex
-	blocks map[string]int // never changed in place
+	change sync.RWMutex // shared by those who add and rename directories; one who removes has it alone
+
+	saving sync.Mutex // held while the file is written
+	saved  int        // how many calls of Save the file satisfies
+
+	mu       sync.Mutex
+	blocks   map[string]int // never changed in place
+	arriving map[string]int // names that are recorded, and whose directories are about to appear
+	saves    int            // how many calls of Save there have been
 }
 
 // Load reads the ledger of a state directory. If it has none, the error is fs.ErrNotExist.
 func (l *Ledger) Load(root *os.Root) error {
 	l.root = root
 	l.blocks = map[string]int{}
+	l.arriving = map[string]int{}
 	data, err := root.ReadFile(proto.LedgerFile)
 	if err != nil {
 		return err
@@ -135,8 +142,35 @@ func (l *Ledger) exists(name string) bool {
 
 func (l *Ledger) path(name string) string { return l.root.Name() + "/profiles/" + name }
 
-// Save writes the ledger. The caller makes sure that nothing else changes it meanwhile.
-func (l *Ledger) Save() error { return l.save(l.all()) }
+// Save writes the ledger. Callers who wait together share one write.
+func (l *Ledger) Save() error {
+	l.mu.Lock()
+	l.saves++
+	turn := l.saves
+	l.mu.Unlock()
+
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	if l.saved >= turn {
+		return nil
+	}
+	l.mu.Lock()
+	blocks, saves := l.recorded(), l.saves
+	l.mu.Unlock()
+	err := l.save(blocks)
+	if err == nil {
+		l.saved = saves
+	}
+	return err
+}
+
+// recorded returns every name that the file must have. The caller holds l.mu.
+func (l *Ledger) recorded() map[string]int {
+	all := map[string]int{}
+	maps.Copy(all, l.blocks)
+	maps.Copy(all, l.arriving)
+	return all
+}
 
 func (l *Ledger) save(blocks map[string]int) error {
 	data, err := json.MarshalIndent(ledgerFile{ledgerVersion, blocks}, "", "\t")
@@ -166,23 +200,22 @@ func (l *Ledger) Block(name string) int { return l.all()[name] }
 
 // Add makes a draft's directory, with the lowest free block of a pool.
 func (l *Ledger) Add(draft string, pool toparent.Pool) error {
-	l.change.Lock()
-	defer l.change.Unlock()
 	if !toparent.IsDraft(draft) {
 		return fs.ErrInvalid
 	}
-	if l.allAway() {
-		return fmt.Errorf("%s is not there or is empty, so a new profile would be on the wrong disk; "+
-			"mount it, or forget each missing profile with hermesctl profile delete --purge", l.path(""))
+	choose := func() (int, error) {
+		if l.allAway() {
+			return 0, fmt.Errorf("%s is not there or is empty, so a new profile would be on the wrong disk; "+
+				"mount it, or forget each missing profile with hermesctl profile delete --purge", l.path(""))
+		}
+		return freeBlock(pool, slices.Collect(maps.Values(l.recorded())))
 	}
-	first, err := freeBlock(pool, slices.Collect(maps.Values(l.all())))
-	if err != nil {
-		return err
-	}
-	if err := l.root.MkdirAll("profiles", 0o700); err != nil {
-		return err
-	}
-	return l.move("", draft, first, func() error { return l.root.Mkdir("profiles/"+draft, 0o700) })
+	return l.move("", draft, choose, func() error {
+		if err := l.root.MkdirAll("profiles", 0o700); err != nil {
+			return err
+		}
+		return l.root.Mkdir("profiles/"+draft, 0o700)
+	})
 }
 
 // freeBlock returns the lowest block that overlaps none in use, even if the pool has
@@ -212,26 +245,33 @@ func (l *Ledger) Room(pool toparent.Pool) (blocks int) {
 	return blocks
 }
 
-// allAway reports whether profiles/ should hold something, and holds none of it.
+// allAway reports whether profiles/ should hold something, and holds none of it. The caller holds l.mu.
 func (l *Ledger) allAway() bool {
-	blocks := l.all()
-	for name := range blocks {
+	for name := range l.blocks {
 		if l.exists(name) {
 			return false
 		}
 	}
-	return len(blocks) > 0
+	renaming := slices.ContainsFunc(slices.Collect(maps.Values(l.blocks)), l.isMoving)
+	return len(l.blocks) > 0 && !renaming
+}
+
+// isMoving reports whether a block is getting a new name. The caller holds l.mu.
+func (l *Ledger) isMoving(first int) bool {
+	return slices.Contains(slices.Collect(maps.Values(l.arriving)), first)
 }
 
 // Rename changes the kind of a directory.
 func (l *Ledger) Rename(from, to string) error {
-	l.change.Lock()
-	defer l.change.Unlock()
-	if l.Block(from) == 0 || !slices.Contains(renames, [2]DirKind{KindOfDir(from), KindOfDir(to)}) {
-		return fs.ErrInvalid
+	choose := func() (int, error) {
+		first := l.blocks[from]
+		if first == 0 || l.isMoving(first) || !slices.Contains(renames, [2]DirKind{KindOfDir(from), KindOfDir(to)}) {
+			return 0, fs.ErrInvalid
+		}
+		return first, nil
 	}
 	rename := func() error { return privsep.Rename(l.root, "profiles/"+from, "profiles/"+to) }
-	err := l.move(from, to, l.Block(from), rename)
+	err := l.move(from, to, choose, rename)
 	if errors.Is(err, unix.EBUSY) {
 		return fmt.Errorf("%s is a mount point, which cannot be renamed; "+
 			"unmount it, and then forget the profile with hermesctl profile delete --purge", l.path(from))
@@ -240,26 +280,52 @@ func (l *Ledger) Rename(from, to string) error {
 }
 
 // move gives a block its new name: on the disk beside the old one, and then instead of it.
-func (l *Ledger) move(from, to string, first int, appear func() error) error {
-	if l.Block(to) != 0 {
-		return fmt.Errorf("profile %s already exists", to)
+func (l *Ledger) move(from, to string, choose func() (first int, err error), appear func() error) error {
+	l.change.RLock()
+	defer l.change.RUnlock()
+	if err := l.reserve(to, choose); err != nil {
+		return err
 	}
-	if l.exists(to) {
-		return fmt.Errorf("%s already exists, and is no profile's; move it away, or choose another name", l.path(to))
-	}
-	blocks := maps.Clone(l.all())
-	blocks[to] = first
-	if err := l.save(blocks); err != nil {
+	if err := l.Save(); err != nil {
+		l.arrive(from, to, false)
 		return err
 	}
 	err := appear()
-	if l.exists(to) { // even if it could not be synced
-		l.replace(blocks, from)
-	}
-	if from != "" && (err == nil || !l.exists(to)) {
+	appeared := l.exists(to) // even if it could not be synced
+	l.arrive(from, to, appeared)
+	if from != "" && (err == nil || !appeared) {
 		_ = l.Save() // Load can tell which name holds, unless the directory is away by then
 	}
 	return err
+}
+
+// reserve keeps a name and a block from every other move. It calls choose with l.mu held.
+func (l *Ledger) reserve(name string, choose func() (first int, err error)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first, err := choose()
+	switch {
+	case err != nil:
+		return err
+	case l.blocks[name] != 0 || l.arriving[name] != 0:
+		return fmt.Errorf("profile %s already exists", name)
+	case l.exists(name):
+		return fmt.Errorf("%s already exists, and is no profile's; move it away, or choose another name", l.path(name))
+	}
+	l.arriving[name] = first
+	return nil
+}
+
+// arrive ends a reservation.
+func (l *Ledger) arrive(from, to string, appeared bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if appeared {
+		l.blocks = maps.Clone(l.blocks)
+		l.blocks[to] = l.arriving[to]
+		delete(l.blocks, from)
+	}
+	delete(l.arriving, to)
 }
 
 func (l *Ledger) replace(blocks map[string]int, without string) {

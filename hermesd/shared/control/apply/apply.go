@@ -83,7 +83,7 @@ func (r *Applier) Check(b profile.Base, name string, manifest *os.File) diag.Rep
 }
 
 // slots is how many profiles are planned or changed at once. Each mostly waits for the parent and the disk.
-const slots = 16
+const slots = 64
 
 func inParallel(steps []*step, do func(*step)) {
 	var group errgroup.Group

@@ -1,12 +1,14 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"hermesd/hermesd/shared/control/bots"
 	"hermesd/hermesd/shared/control/profile"
+	"hermesd/hermesd/shared/control/staging"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep/lib/display"
 	"hermesd/privsep/proto/toaudit"
@@ -74,10 +76,19 @@ func (p *plan) rounds() (rounds [][]*step, stuck []*step) {
 func (p *plan) execute(a profile.Admin) {
 	rounds, _ := p.rounds()
 	for _, round := range rounds {
-		inParallel(round, func(s *step) {
+		var existing, fresh []*step
+		for _, s := range round {
 			s.report.Warnings = nil
-			s.failure = s.execute(a)
-		})
+			if s.exists {
+				existing = append(existing, s)
+			} else {
+				fresh = append(fresh, s)
+			}
+		}
+		inParallel(existing, func(s *step) { s.failure = s.execute(a) })
+		for batch := range slices.Chunk(fresh, slots) {
+			p.create(a, batch)
+		}
 	}
 	for _, s := range p.steps {
 		p.warnings.add(s.Name, s.report.Warnings...)
@@ -93,8 +104,6 @@ func (s *step) execute(a profile.Admin) error {
 	case s.role == pruned:
 		_, err := s.plan.trash.Delete(a, tocontrol.DeleteProfile{Profile: s.Name})
 		return err
-	case !s.exists:
-		return s.create(a)
 	case s.policy != nil:
 		return s.update(a)
 	case s.was.equal(s.will):
@@ -106,22 +115,41 @@ func (s *step) execute(a profile.Admin) error {
 	return s.will.commit(a.Set, s.Name)
 }
 
-// create makes a profile, which appears with its settings, its secrets and its record, or not at all.
-func (s *step) create(a profile.Admin) error {
+// create makes profiles, each of which appears with its settings, its secrets and its record, or not at all.
+// They are published side by side, so that the parent records their uids together.
+func (p *plan) create(a profile.Admin, batch []*step) {
+	inParallel(batch, func(s *step) { s.failure = s.stage(a) })
+	a.Changing.Lock()
+	inParallel(batch, func(s *step) {
+		if s.failure == nil {
+			var changed tocontrol.Changed
+			changed, s.failure = p.staging.PublishLocked(s.staged, s.Name)
+			s.noteOutcome(changed)
+		}
+	})
+	a.Changing.Unlock()
+	for _, s := range batch {
+		if s.failure != nil && s.staged != "" {
+			s.failure = errors.Join(s.failure, p.staging.Discard(s.staged))
+		}
+	}
+}
+
+func (s *step) stage(a profile.Admin) error {
 	e := s.event()
 	made := profile.Event("create", s.Name, "apply: "+e.Value)
 	made.Credentials = e.Credentials
 	if err := a.Audit("", made, a.Vacant(s.Name)); err != nil {
 		return err
 	}
-	changed, err := s.plan.staging.Assemble(func(staged string) (string, error) {
-		if err := a.CommitFiles(staged, s.next); err != nil {
-			return "", err
-		}
-		return s.Name, s.will.commit(a.Set, staged)
-	})
-	s.noteOutcome(changed)
-	return err
+	s.staged = staging.NewName()
+	if err := s.plan.staging.Begin(s.staged); err != nil {
+		return err
+	}
+	if err := a.CommitFiles(s.staged, s.next); err != nil {
+		return err
+	}
+	return s.will.commit(a.Set, s.staged)
 }
 
 // update edits the files again under the profile's lock, so it keeps what was set by hand since the plan.

@@ -44,8 +44,9 @@ type step struct {
 	differences []tocontrol.Difference
 	report      diag.Report
 
-	stored  bool  // its files have changed
-	failure error // of its execution, or to read a foreign one's record
+	staged  string // the name under which it is made
+	stored  bool   // its files have changed
+	failure error  // of its execution, or to read a foreign one's record
 }
 
 func (s *step) fail(line int, format string, args ...any) {

@@ -49,13 +49,19 @@ func (s *Area) Assemble(fill func(staged string) (name string, err error)) (toco
 	return changed, err
 }
 
-func (s *Area) build(staged string, fill func(staged string) (name string, err error)) (tocontrol.Changed, error) {
+// Begin makes an empty staged profile. The caller publishes or discards it, even after an error.
+func (s *Area) Begin(staged string) error {
 	parent := s.profiles.Proc.Parent
 	if _, err := privsep.Call(parent, toparent.Create{Profile: staged}); err != nil {
-		return tocontrol.Changed{}, err
+		return err
 	}
 	// Its project may have a deleted profile's quota.
-	if _, err := privsep.Call(parent, toparent.SetQuota{Profile: staged}); err != nil {
+	_, err := privsep.Call(parent, toparent.SetQuota{Profile: staged})
+	return err
+}
+
+func (s *Area) build(staged string, fill func(staged string) (name string, err error)) (tocontrol.Changed, error) {
+	if err := s.Begin(staged); err != nil {
 		return tocontrol.Changed{}, err
 	}
 	name, err := fill(staged)
