@@ -36,8 +36,8 @@ func benchmarkApply(b *testing.B, size int) {
 	} {
 		writeFile(b, ours.dir+"/team.yaml", fleet(size, stage.host))
 		applied := timed(ours, "hermesctl apply "+ours.dir+"/team.yaml")
-		looped := timed(theirs, fmt.Sprintf("for i in $(seq %d); do %s hermesctl -p p$i config set egress.allow %s; done",
-			size, stage.loop, stage.host))
+		body := stage.loop + "hermesctl -p p$i config set egress.allow " + stage.host
+		looped := timed(theirs, fmt.Sprintf("for i in $(seq %d); do %s; done", size, body))
 		b.ReportMetric(applied, stage.name+"-s")
 		b.ReportMetric(applied/looped, stage.name+"/loop")
 	}

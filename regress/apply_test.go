@@ -63,10 +63,12 @@ func TestApplyChangesOnlyWhatDiffers(t *testing.T) {
 	bob.ctl("config", "get", "egress.allow").prints("[b.test, c.test]")
 
 	touched := func() string {
-		return fmt.Sprint(profileStat(t, ann.path("config.yaml")).Ino, len(ann.audit("config")), d.processes("ann")["worker"].PID)
+		file := profileStat(t, ann.path("config.yaml"))
+		return fmt.Sprint(file.Ino, file.Mtim, len(ann.audit("config")), d.processes("ann")["worker"].PID)
 	}
 	before := touched()
-	if applied := decode[tocontrol.Applied](d.apply(teamFile, "-j").ok()); applied.Changed || len(applied.Profiles) != 3 {
+	applied := decode[tocontrol.Applied](d.apply(teamFile, "-j").ok())
+	if applied.Changed || len(applied.Profiles) != 3 {
 		t.Errorf("the same file again gives %+v", applied)
 	}
 	profile{d, "default"}.pipe(teamFile, "apply", "-").prints("nothing to change")
@@ -129,7 +131,6 @@ func TestApplyFaultChangesNothing(t *testing.T) {
 	t.Parallel()
 	managed := fmt.Sprintf("daemon: {uid_count: %d}\nterminal: {container_pids: 100}\n", 7*proto.BlockSize)
 	d := newDaemon(t, managed).start()
-	d.ctl("config", "set", "--root", "terminal.mounts", "[]").ok()
 	d.apply("profiles: {ann: {terminal: {timeout: 1m}}}").ok()
 	d.apply(`templates:
   dev:
@@ -182,6 +183,13 @@ func TestApplyGivesEachBotOneOwner(t *testing.T) {
 	if !strings.Contains(readFile(t, profile{d, "a"}.path(".env")), token) {
 		t.Error("the bot has not moved")
 	}
+
+	const other = "654321:the-token-of-another"
+	writeFile(t, dir+"/b/TELEGRAM_BOT_TOKEN", other)
+	d.apply(file, "--secrets", dir).ok()
+	writeFile(t, dir+"/a/TELEGRAM_BOT_TOKEN", other)
+	writeFile(t, dir+"/b/TELEGRAM_BOT_TOKEN", token)
+	d.apply(file, "--secrets", dir).fails().says("team.yaml:2: the profile exchanges bots with b")
 }
 
 func TestApplyStoresSecrets(t *testing.T) {
@@ -219,7 +227,8 @@ func TestApplyStoresSecrets(t *testing.T) {
 
 	check(t, os.RemoveAll(dir+"/ann"))
 	d.apply(file, "--secrets", dir).ok().says("- secret API_TOKEN")
-	if env := readFile(t, ann.path(".env")); strings.Contains(env, "API_TOKEN") || !strings.Contains(env, "hand-value") {
+	env := readFile(t, ann.path(".env"))
+	if strings.Contains(env, "API_TOKEN") || !strings.Contains(env, "hand-value") {
 		t.Errorf(".env has %q", env)
 	}
 	for _, log := range []string{ann.path("logs/audit.jsonl"), d.root + "/logs/audit.jsonl", ann.path("applied.json")} {
@@ -251,7 +260,8 @@ func TestApplyWatches(t *testing.T) {
 	d := newDaemon(t, "")
 	ann := profile{d, "ann"}
 	declare := func(timeout string) {
-		project(t, d.dir+"/config", map[string]string{"team.yaml": "profiles:\n  ann: {terminal: {timeout: " + timeout + "}}"})
+		text := "profiles:\n  ann: {terminal: {timeout: " + timeout + "}}"
+		project(t, d.dir+"/config", map[string]string{"team.yaml": text})
 	}
 	has := func(name, text string) func() bool {
 		return func() bool {
@@ -298,7 +308,8 @@ func TestApplyWatches(t *testing.T) {
 // fleet declares many profiles with one template, which allows a host.
 func fleet(profiles int, host string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "templates:\n  dev:\n    terminal: {container_memory: 512}\n    egress: {allow: [%s]}\nprofiles:\n", host)
+	fmt.Fprintf(&b, "templates:\n  dev:\n    terminal: {container_memory: 512}\n")
+	fmt.Fprintf(&b, "    egress: {allow: [%s]}\nprofiles:\n", host)
 	for i := range profiles {
 		fmt.Fprintf(&b, "  p%d: {template: dev}\n", i)
 	}

@@ -20,7 +20,12 @@ func TestCheckNeedsNoRoot(t *testing.T) {
 	writeFile(t, d.root+"/profiles/old/config.yaml", "terminal: {image: absent}\n")
 	writeFile(t, d.root+"/profiles/old/.env", "A=b\n")
 	check(t, os.Chmod(d.root+"/profiles/old/.env", 0o600))
-	sound := "profiles:\n  ann:\n    access: {group: devs-elsewhere}\n    terminal:\n      mounts: [/srv/not-here:/src]\n"
+	const sound = `profiles:
+  ann:
+    access: {group: devs-elsewhere}
+    terminal:
+      mounts: {add: [/srv/not-here:/src]}
+`
 	writeFile(t, file, sound)
 	run(t, lint("-a", file)).prints("configuration OK").says("not checked: groups: devs-elsewhere, not-here",
 		"mounts: /srv/not-here", "/etc/not-here.pem", "images: absent", "cannot read: .env")
@@ -28,6 +33,9 @@ func TestCheckNeedsNoRoot(t *testing.T) {
 	piped := lint("-a", "-")
 	piped.Stdin = strings.NewReader(strings.Replace(sound, "/srv/", "/home/", 1) + "      container_pids: 7\n")
 	run(t, piped).exits(1).says("-:5: terminal.mounts", "-:6: terminal.container_pids is managed")
+	writeFile(t, d.root+"/config.yaml", "terminal: {mounts: [/srv/shared:/src]}\n")
+	run(t, lint("-a", file)).exits(1).says("team.yaml:5: terminal.mounts: /src is the target of two mounts")
+	writeFile(t, d.root+"/config.yaml", "")
 	writeFile(t, d.root+"/profiles/old/config.yaml", "\nterminal: {timeout: soon}\n")
 	run(t, lint()).exits(1).says("profiles/old/config.yaml:2: terminal.timeout")
 	check(t, os.RemoveAll(d.root+"/profiles"))

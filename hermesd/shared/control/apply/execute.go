@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hermesd/hermesd/shared/control/bots"
+	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/staging"
 	"hermesd/hermesd/shared/control/store"
@@ -24,7 +25,7 @@ func (p *plan) orderBots() {
 		if s.policy != nil || s.role == pruned {
 			changing[s.Name] = s
 		}
-		if s.policy != nil && s.policy.Gateway.Chats.Bots != nil {
+		if s.policy != nil && s.chats().Bots != nil {
 			owners = append(owners, s)
 		}
 	}
@@ -33,7 +34,7 @@ func (p *plan) orderBots() {
 			return changing[c.Other] != nil
 		})
 		for _, other := range owners[:i] {
-			clashes = append(clashes, bots.Shared(s.Name, s.policy.Gateway.Chats, other.Name, other.policy.Gateway.Chats)...)
+			clashes = append(clashes, bots.Shared(s.Name, s.chats(), other.Name, other.chats())...)
 			if len(clashes) > 0 {
 				break // a template's bot would give each of a thousand profiles a thousand faults
 			}
@@ -51,6 +52,8 @@ func (p *plan) orderBots() {
 			s.conflicts[0].Other)
 	}
 }
+
+func (s *step) chats() *config.Chats { return s.policy.Gateway.Chats }
 
 // rounds orders the steps, so that a bot is given up before it is taken. Those in a circle are stuck.
 func (p *plan) rounds() (rounds [][]*step, stuck []*step) {

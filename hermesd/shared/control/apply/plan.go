@@ -80,7 +80,8 @@ func (p *plan) listSteps(file manifest.Manifest, sound bool) {
 	for _, d := range file.Profiles {
 		listed[d.Name] = true
 		if proto.CheckName(d.Name) == nil {
-			p.steps = append(p.steps, &step{plan: p, Profile: d, role: declared, exists: p.profiles.Find(d.Name) != nil})
+			exists := p.profiles.Find(d.Name) != nil
+			p.steps = append(p.steps, &step{plan: p, Profile: d, role: declared, exists: exists})
 		}
 	}
 	for _, name := range p.profiles.Names() {

@@ -65,7 +65,8 @@ func differences(found, next layered.Leaf) []tocontrol.Difference {
 	case !isList && old != nil && now != nil:
 		return []tocontrol.Difference{{Op: tocontrol.DiffChange, Key: next.Name, Old: old[0].shown, New: now[0].shown}}
 	}
-	diffs := append(describe(tocontrol.DiffRemove, lacking(old, now)), describe(tocontrol.DiffAdd, lacking(now, old))...)
+	diffs := describe(tocontrol.DiffRemove, lacking(old, now))
+	diffs = append(diffs, describe(tocontrol.DiffAdd, lacking(now, old))...)
 	if diffs == nil {
 		return []tocontrol.Difference{{Op: tocontrol.DiffReorder, Key: next.Name}}
 	}

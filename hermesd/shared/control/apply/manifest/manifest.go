@@ -3,7 +3,9 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -175,7 +177,7 @@ func (p parser) profile(e yamlnode.Entry) Profile {
 		if below := p.templates[name]; below != nil {
 			declared.Settings = slices.Clone(below.Leaves)
 		} else if name != "" {
-			p.fail(template.Key.Line, "templates has no %.60q%s", name, oddity(name))
+			p.fail(template.Key.Line, "templates has no %.60q%s", name, cmp.Or(oddity(name), p.listTemplates()))
 		}
 	}
 	for _, l := range layer.Leaves {
@@ -184,11 +186,20 @@ func (p parser) profile(e yamlnode.Entry) Profile {
 	return declared
 }
 
+// listTemplates names those that there are. The result is to be appended to a message.
+func (p parser) listTemplates() string {
+	if len(p.templates) == 0 {
+		return "; declare it there"
+	}
+	return fmt.Sprintf("; it has %.200s", strings.Join(slices.Sorted(maps.Keys(p.templates)), ", "))
+}
+
 // isSettings reports whether a supposed profile holds a key of the section that has its name.
 func isSettings(e yamlnode.Entry) bool {
-	return e.Value.Kind == yaml.MappingNode && slices.ContainsFunc(yamlnode.Entries(e.Value), func(k yamlnode.Entry) bool {
+	inSection := func(k yamlnode.Entry) bool {
 		return k.Key.Value != "template" && !config.Ours(k.Key.Value) && config.Ours(e.Key.Value+"."+k.Key.Value)
-	})
+	}
+	return e.Value.Kind == yaml.MappingNode && slices.ContainsFunc(yamlnode.Entries(e.Value), inSection)
 }
 
 // set puts one of a profile's own leaves over its template's, as one layer goes over another.

@@ -53,7 +53,7 @@ func TestMergeTellsItsOwnFromPeoples(t *testing.T) {
 		{allow("{add: a}"), allow("{add: a, remove: h}"), allow("{add: b}"), "egress.allow={add:[b],remove:[h]}"},
 		{"", allow("{add: h}"), allow("{remove: h}"), "egress.allow={remove:[h]}"},
 		{"", allow("{remove: a}"), allow("{add: a}"), "egress.allow={add:[a]}"},
-		{"", "terminal: {mounts: ['/srv/a:/a:rw']}", "terminal: {mounts: ['/srv/a:/a:ro']}", "terminal.mounts=[/srv/a:/a:ro]"},
+		{"", "terminal: {mounts: '/a:/b:rw'}", "terminal: {mounts: '/a:/b:ro'}", "terminal.mounts=[/a:/b:ro]"},
 		{"terminal: {timeout: 1}", "terminal: {timeout: 2}", "", "terminal.timeout=2"},
 		{"terminal: {timeout: 1}", "terminal: {timeout: 1}", "", ""},
 		{"", "agent: claude # mine\n", "agent: {preset: codex}", "agent.preset=codex"},

@@ -150,7 +150,9 @@ func (k key) mergeList(found layered.OwnList) (next layered.Leaf, kept []tocontr
 		earlier, _ := l.OwnList()
 		// A list that was whole because it was declared so follows the one below it again.
 		stillDeclared := len(earlier.Add) == 0 || slices.ContainsFunc(earlier.Add, found.Lists)
-		byHand.Whole = byHand.Whole && !(earlier.Whole && stillDeclared)
+		if earlier.Whole && stillDeclared {
+			byHand.Whole = false
+		}
 		byHand = byHand.Beyond(earlier)
 	}
 	merged := byHand
