@@ -160,6 +160,7 @@ test:
 test-hosts:
 	@rc/need build test hosts deb rpm
 	regress/hosts/fetch obj/hosts
+	regress/hosts/fetch-apparmor obj/apparmor
 	CGO_ENABLED=0 $(GOTEST) -parallel 3 $(TESTFLAGS) ./regress/hosts
 
 bench:

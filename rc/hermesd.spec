@@ -1,6 +1,8 @@
 # Go's linker has already stripped the programs, and leaves no build id to link.
 %global debug_package %{nil}
 %global _build_id_links none
+# The scripts for other init systems are examples here. No RPM distribution has /sbin/openrc-run.
+%global __requires_exclude_from ^%{_datadir}/hermesd/
 
 Name:           hermesd
 Version:        0.1.0

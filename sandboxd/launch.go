@@ -18,6 +18,7 @@ import (
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toinit"
 	"hermesd/privsep/proto/tosandboxd"
+	"hermesd/privsep/userns"
 	"hermesd/sandboxd/internal/toolchain"
 )
 
@@ -66,7 +67,7 @@ func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File) error
 	err = s.container.Run(process)
 	stdout.Close() // or the report would never end
 	if err != nil {
-		return err
+		return userns.Disabled().Explain(err)
 	}
 	if process.Init {
 		if err := s.openNetwork(); err != nil {

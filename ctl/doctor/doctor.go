@@ -16,6 +16,7 @@ import (
 	"hermesd/privsep/proto/toboard"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
+	"hermesd/privsep/userns"
 )
 
 // Commands is the row of doctor.
@@ -62,6 +63,7 @@ func doctor(c *cli.Client, args cli.Args) error {
 		e.whyNotRunning(err)
 	} else {
 		e.daemon(daemon)
+		e.appArmor(userns.ReadAppArmor(daemon.PID))
 		e.board()
 		e.pool(daemon)
 		e.modes(daemon)

@@ -17,6 +17,7 @@ import (
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
+	"hermesd/privsep/userns"
 )
 
 func contents(path string) string {
@@ -39,6 +40,9 @@ func (e *examination) kernel() {
 		if most, _ := strconv.Atoi(contents("/proc/sys/user/" + key[len("user."):])); most < 16 {
 			e.fault("namespaces", "sysctl -w "+key+"=16384", "%s is %d", key, most)
 		}
+	}
+	if obstacle := userns.Disabled(); obstacle != nil {
+		e.fault("namespaces", obstacle.Fix, "%s", obstacle.Cause)
 	}
 	e.soundUnless("namespaces", "all seven kinds can be made")
 	if contents("/proc/sys/fs/suid_dumpable") == "1" {

@@ -10,6 +10,7 @@ import (
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tochild"
 	"hermesd/privsep/proto/toparent"
+	"hermesd/privsep/userns"
 )
 
 // The parent parses no YAML. What it must know of the configuration it learns from a checker: a
@@ -88,8 +89,8 @@ func (d *daemon) check(managed managedFile, scope checkScope) (tochild.Checked, 
 	d.alive.RLock()
 	defer d.alive.RUnlock()
 	c, err := jail.Start(d.emptyJail("control", d.pool.First+checkerID), table)
-	if err != nil {
-		return tochild.Checked{}, err
+	if err != nil { // a checker is the first child of all
+		return tochild.Checked{}, userns.ReadAppArmor(os.Getpid()).Obstacle().Explain(err)
 	}
 	defer c.Stop()
 	return privsep.Call(c.Chan, tochild.Check{Setup: d.setup(), Profiles: scope == allFiles})

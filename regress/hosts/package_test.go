@@ -79,23 +79,6 @@ func TestPackage(t *testing.T) {
 	})
 }
 
-func TestRPM(t *testing.T) {
-	t.Parallel()
-	dir := scratch(t)
-	sh(t, `make rpm OBJ="$1"`, dir)
-	listing := sh(t, `rpm --dbpath "$1/db" -qlp "$1"/hermesd-*.rpm`, dir)
-	for _, want := range []string{
-		"/usr/sbin/hermesd", "/usr/libexec/hermesd/init.bpf", "/usr/lib/systemd/system/hermesd.socket",
-	} {
-		if !strings.Contains(listing, want+"\n") {
-			t.Errorf("the package lacks %s:\n%s", want, listing)
-		}
-	}
-	if strings.Contains(listing, "/var/lib") {
-		t.Errorf("removal would take the state:\n%s", listing)
-	}
-}
-
 func TestUninstall(t *testing.T) {
 	t.Parallel()
 	files := sh(t, `

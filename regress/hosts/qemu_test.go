@@ -14,19 +14,26 @@ import (
 // The emulation is in software, so that it works wherever the tests do.
 func boot(t *testing.T, root, commandLine string, hostUsr bool) string {
 	t.Helper()
+	return bootKernel(t, fetched+"/kernel", root, commandLine, hostUsr)
+}
+
+// bootKernel is boot with the kernel of an unpacked package.
+func bootKernel(t *testing.T, kernel, root, commandLine string, hostUsr bool) string {
+	t.Helper()
 	dir := scratch(t)
 	sh(t, `
 		mkdir "$1/initrd"
 		cp /bin/busybox regress/hosts/testdata/init "$1/initrd"
 		for module in $(sed -n 's/^modules="\(.*\)"/\1/p' regress/hosts/testdata/init); do
 			find "$3" -name "$module.ko" -exec cp {} "$1/initrd" \;
+			find "$3" -name "$module.ko.xz" -exec xz -dc {} \; >>"$1/initrd/$module.ko"
 		done
 		(cd "$1/initrd" && find . | busybox cpio -o -H newc >../initrd.cpio)
-		mkfs.ext4 -q -d "$2" "$1/disk" 8G`, dir, root, only(t, fetched+"/kernel"))
+		mkfs.ext4 -q -d "$2" "$1/disk" 8G`, dir, root, only(t, kernel))
 	args := []string{
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-accel", "tcg", "-m", "4G",
-		"-kernel", only(t, fetched+"/kernel/boot/vmlinuz-*"), "-initrd", dir + "/initrd.cpio",
+		"-kernel", only(t, kernel+"/boot/vmlinuz-*"), "-initrd", dir + "/initrd.cpio",
 		"-append", "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 " + commandLine,
 		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + dir + "/disk",
 	}
