@@ -66,7 +66,7 @@ func (a AppArmor) Obstacle() *Obstacle {
 			Cause: restrictKey + " is 1, and hermesd lacks CAP_SYS_ADMIN, which would exempt it",
 			Fix:   "give that capability to its service or container",
 		}
-	case mode == "", mode == "complain", mode == "unconfined" && !(a.Restricted && a.Forced):
+	case mode == "", mode == "complain", mode == "unconfined" && (!a.Restricted || !a.Forced):
 		return nil
 	case slices.Contains(strings.Split(profiles, "//&"), restrictedProfile):
 		return &Obstacle{
@@ -76,8 +76,9 @@ func (a AppArmor) Obstacle() *Obstacle {
 		}
 	}
 	return &Obstacle{
-		Cause: fmt.Sprintf("hermesd is under the AppArmor profile %q, which may deny user namespaces or mounts", profiles),
-		Fix:   "run it unconfined, or give that profile the rules in hermesd(8)",
+		Cause: fmt.Sprintf("hermesd is under the AppArmor profile %q, which may deny user namespaces or mounts",
+			profiles),
+		Fix: "run it unconfined, or give that profile the rules in hermesd(8)",
 	}
 }
 

@@ -33,8 +33,9 @@ func TestObstacle(t *testing.T) {
 		{AppArmor{Label: "named (unconfined)", Admin: true, Restricted: true, Forced: true}, `profile "named"`},
 	} {
 		err := c.seen.Obstacle().Explain(fs.ErrPermission)
-		explained := err.Error() != fs.ErrPermission.Error()
-		if !errors.Is(err, fs.ErrPermission) || explained != (c.says != none) || !strings.Contains(err.Error(), c.says) {
+		said := err.Error()
+		explained := said != fs.ErrPermission.Error()
+		if !errors.Is(err, fs.ErrPermission) || explained != (c.says != none) || !strings.Contains(said, c.says) {
 			t.Errorf("%+v gives %q, want %q", c.seen, err, c.says)
 		}
 	}
