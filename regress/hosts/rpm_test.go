@@ -58,7 +58,7 @@ func checkLibraries(t *testing.T, files, requires string) {
 		if notELF != nil {
 			return err
 		}
-		defer program.Close()
+		defer func() { check(t, program.Close()) }()
 		libraries, err := program.ImportedLibraries()
 		for _, library := range libraries {
 			loaded++
