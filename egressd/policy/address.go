@@ -131,6 +131,10 @@ func (p *Policy) address(t Target, addr netip.Addr, own []netip.Addr) toegressd.
 			return Deny(p.removing(entry), "%s refused: egress.deny has %s", subject, entry)
 		}
 	}
+	if closed, ok := p.closing(t, addr); ok {
+		return Deny("only a narrower entry in egress.allow_private opens it, to a host that egress.allow names",
+			"%s in %s, which egress.closed_ranges has", subject, closed)
+	}
 	// A fake address means something only as a resolver's answer.
 	fakeable := named && (class == private || class == reserved)
 	fix := p.adding("egress.allow_private", inner.String())
@@ -150,4 +154,17 @@ func (p *Policy) address(t Target, addr netip.Addr, own []netip.Addr) toegressd.
 		fix += " (or set security.allow_private_urls)"
 	}
 	return Deny(fix, "%s %s that is not in egress.allow_private", subject, what)
+}
+
+// closing returns the entry of egress.closed_ranges that keeps t from addr, if one does.
+func (p *Policy) closing(t Target, addr netip.Addr) (netip.Prefix, bool) {
+	for _, spelling := range []netip.Addr{addr.WithZone(""), unwrap(addr)} {
+		for _, closed := range p.ClosedRanges {
+			opens := func(open netip.Prefix) bool { return open.Contains(spelling) && open.Bits() > closed.Bits() }
+			if closed.Contains(spelling) && (p.OpenWeb(t) || !slices.ContainsFunc(p.AllowPrivate, opens)) {
+				return closed, true
+			}
+		}
+	}
+	return netip.Prefix{}, false
 }

@@ -23,6 +23,7 @@ type Egress struct {
 	AllowPrivate     []netip.Prefix
 	AllowPrivateURLs bool
 	FakeRanges       []netip.Prefix
+	ClosedRanges     []netip.Prefix // opened only by a narrower entry of AllowPrivate
 
 	DNS    []netip.AddrPort
 	CA     []byte // PEM, trusted upstream beside the system's roots

@@ -52,6 +52,9 @@ var egressKeys = []key{
 		Set: func(c *Config, v layered.Value) { c.Egress.FakeRanges = valueof.Prefixes(v) }},
 	{Name: "egress.allow_private", BuiltIn: "[]", List: layered.CaselessList, Judged: true,
 		Set: func(c *Config, v layered.Value) { c.Egress.AllowPrivate = valueof.Prefixes(v) }},
+	// Not Judged: a stranger's list would replace the server's.
+	{Name: "egress.closed_ranges", BuiltIn: "[]", List: layered.CaselessList,
+		Set: func(c *Config, v layered.Value) { c.Egress.ClosedRanges = valueof.Prefixes(v) }},
 	{Name: "egress.dns", BuiltIn: "[]", List: layered.CaselessList, Judged: true,
 		Set: func(c *Config, v layered.Value) { c.Egress.DNS = valueof.NameServers(v) }},
 	{Name: "egress.ca_file", BuiltIn: `""`, Judged: true,
