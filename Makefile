@@ -1,6 +1,7 @@
 # make            build into obj/
 # make install    install; honours PREFIX, SYSCONFDIR and DESTDIR
 # make deb        build a Debian package in obj/; also rpm, and dist for the source tarball
+# make image      build an OCI image in obj/; honours IMAGE_NAME and IMAGE_PACKAGES
 # make run        start a private instance and open a sandboxed shell, or run CMD='...'
 # make test       run the unit tests and the regress suite
 # make test-hosts test the packages, and other kernels and init systems under emulation
@@ -34,7 +35,7 @@ programs = $(patsubst %/main.go,./%,$(wildcard $(addsuffix /main.go,$1)))
 CHILDREN = ./ctl/top/hermesctl-top ./privsep/spawn ./egressd ./secretd $(call programs,hermesd/worker hermesd/shared/* hermesd/helper/* sandboxd/init sandboxd/checkpoint sandboxd/guest/*)
 JOBS     = $(call programs,hermesd/job/* sandboxd/job/* secretd/job/*)
 
-.PHONY: all build install install-racing uninstall dist deb rpm run test test-hosts bench soak fuzz lint clean
+.PHONY: all build install install-racing uninstall dist deb rpm image run test test-hosts bench soak fuzz lint clean
 
 all: build
 
@@ -104,7 +105,7 @@ uninstall:
 # Packages are built from the tarball, and all bear the date of the release.
 NAME = hermesd-$(VERSION)
 SOURCES = ARCHITECTURE.md CHANGELOG.md LICENSE Makefile README.md go.mod go.sum ctl debian egressd etc hermesd man privsep rc regress sandboxd secretd $(wildcard vendor)
-dist deb rpm: export SOURCE_DATE_EPOCH ?= $(shell date +%s -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)")
+dist deb rpm image: export SOURCE_DATE_EPOCH ?= $(shell date +%s -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)")
 
 dist:
 	rm -rf $(OBJ)/dist
@@ -131,6 +132,19 @@ rpm: dist
 	$(FRESH) rpmbuild -tb --nodeps -D '_topdir $(abspath $(OBJ))/rpm' -D '_rpmdir $(abspath $(OBJ))' \
 		-D '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' -D '_buildhost reproducible' -D '_binary_payload w3.zstdio' \
 		-D 'use_source_date_epoch_as_buildtime 1' -D 'clamp_mtime_to_source_date_epoch 1' $(OBJ)/$(NAME).tar.gz
+
+# IMAGE_PACKAGES adds Debian packages. IMAGE_SUITE, IMAGE_SOURCES and IMAGE_NODE pin what goes in: see rc/image.
+IMAGE_NAME ?= localhost/hermesd:$(VERSION)
+export IMAGE_NAME IMAGE_PACKAGES IMAGE_SUITE IMAGE_SOURCES IMAGE_NODE
+IMAGE_TREE = $(abspath $(OBJ))/image/tree
+image:
+	@rc/need image
+	rm -rf $(IMAGE_TREE)
+	@$(MAKE) -s install PREFIX=/usr/local SYSCONFDIR=/etc DESTDIR=$(IMAGE_TREE)
+	install -m 755 rc/image/container-start $(IMAGE_TREE)/usr/local/share/hermesd
+	install -D -m 644 LICENSE $(IMAGE_TREE)/usr/local/share/doc/hermesd/LICENSE
+	@arch=$$($(GO) env GOARCH) && VERSION=$(VERSION) ARCH=$$arch \
+		rc/image/build $(OBJ)/image $(IMAGE_TREE) $(OBJ)/$(NAME)-$$arch.oci.tar
 
 # CMD reaches the script unexpanded, whatever dollars and quotes it has.
 unexport CMD
