@@ -5,6 +5,7 @@
 # make run        start a private instance and open a sandboxed shell, or run CMD='...'
 # make test       run the unit tests and the regress suite
 # make test-hosts test the packages, and other kernels and init systems under emulation
+# make test-kubernetes test the image and the Helm chart on a cluster; part of test-hosts
 # make bench      measure against peers
 # make fuzz       fuzz each parser for FUZZTIME, by default a minute
 # make soak       the fault tests at length; honours SEED, KILLS and FRAMES
@@ -35,7 +36,7 @@ programs = $(patsubst %/main.go,./%,$(wildcard $(addsuffix /main.go,$1)))
 CHILDREN = ./ctl/top/hermesctl-top ./privsep/spawn ./egressd ./secretd $(call programs,hermesd/worker hermesd/shared/* hermesd/helper/* sandboxd/init sandboxd/checkpoint sandboxd/guest/*)
 JOBS     = $(call programs,hermesd/job/* sandboxd/job/* secretd/job/*)
 
-.PHONY: all build install install-racing uninstall dist deb rpm image run test test-hosts bench soak fuzz lint clean
+.PHONY: all build install install-racing uninstall dist deb rpm image run test test-hosts test-kubernetes bench soak fuzz lint clean
 
 all: build
 
@@ -74,6 +75,7 @@ FILES = 755:$(OBJ)/sbin/hermesd:$(PREFIX)/sbin/hermesd 755:$(OBJ)/bin/hermesctl:
 	$(foreach f,launch hermesd.init hermesd.openrc,755:$(OBJ)/rc/$f:$(PREFIX)/share/hermesd/$f) \
 	644:etc/config.yaml:$(PREFIX)/share/hermesd/config.yaml \
 	$(foreach f,$(wildcard etc/plugins/*/*.*),644:$f:$(PREFIX)/share/hermesd/$(f:etc/%=%)) \
+	$(foreach f,$(wildcard rc/chart/*.* rc/chart/*/*),644:$f:$(PREFIX)/share/hermesd/$(f:rc/%=%)) \
 	644:rc/hermesd.sysusers:$(PREFIX)/lib/sysusers.d/hermesd.conf \
 	644:rc/hermesd.tmpfiles:$(PREFIX)/lib/tmpfiles.d/hermesd.conf \
 	644:rc/hermesctl.bash:$(PREFIX)/share/bash-completion/completions/hermesctl \
@@ -167,7 +169,7 @@ test:
 	regress/fetch-playwright obj/playwright
 	regress/tirith/fetch obj/tirith
 	$(GOTEST) -tags runc_nocriu $(TESTFLAGS) $(WITHCGO)
-	CGO_ENABLED=0 $(GOTEST) $(TESTFLAGS) $$(echo "$(PURE)" | grep -vx -e hermesd/regress -e hermesd/regress/hosts)
+	CGO_ENABLED=0 $(GOTEST) $(TESTFLAGS) $$(echo "$(PURE)" | grep -vx -e hermesd/regress -e hermesd/regress/hosts -e hermesd/regress/kubernetes)
 	CGO_ENABLED=0 $(GOTEST) -parallel 8 $(TESTFLAGS) ./regress $(RACING_FLAG)
 
 # Run it alone, since emulation would starve the other tests.
@@ -175,6 +177,13 @@ test-hosts:
 	@rc/need build test hosts deb rpm
 	regress/hosts/fetch obj/hosts
 	CGO_ENABLED=0 $(GOTEST) -parallel 3 $(TESTFLAGS) ./regress/hosts
+	$(MAKE) test-kubernetes
+
+# TESTFLAGS='-v -timeout 0 -keep' keeps a cluster for use by hand, and TESTFLAGS='-run NONE -bench Pod' measures a pod.
+test-kubernetes: image
+	@rc/need kubernetes
+	regress/kubernetes/fetch obj/kubernetes
+	CGO_ENABLED=0 $(GOTEST) ./regress/kubernetes -image $(abspath $(OBJ))/$(NAME)-$$($(GO) env GOARCH).oci.tar $(TESTFLAGS)
 
 bench:
 	@rc/need build test bench

@@ -9,7 +9,7 @@
 //
 // To use the cluster by hand, until you interrupt it:
 //
-//	go test -v -timeout 0 ./regress/kubernetes -keep
+//	make test-kubernetes TESTFLAGS='-v -timeout 0 -keep'
 package kubernetes
 
 import (
@@ -74,9 +74,12 @@ func absolute(path string) string {
 	return path
 }
 
+func version() string {
+	return regexp.MustCompile(`(?m)^VERSION += (.*)`).FindStringSubmatch(contents(source + "/Makefile"))[1]
+}
+
 func builtImage() string {
-	version := regexp.MustCompile(`(?m)^VERSION += (.*)`).FindStringSubmatch(contents(source + "/Makefile"))[1]
-	return fmt.Sprintf("%s/obj/hermesd-%s-%s.oci.tar", source, version, runtime.GOARCH)
+	return fmt.Sprintf("%s/obj/hermesd-%s-%s.oci.tar", source, version(), runtime.GOARCH)
 }
 
 // again returns this program in another role, behind the words of a wrapper.
