@@ -49,6 +49,7 @@ func (b *sandbox) refuse(e toaudit.Event, v toegressd.Verdict) *refusal.Refusal 
 // refuseWith is refuse for a refusal that is no verdict of the policy's.
 func (b *sandbox) refuseWith(e toaudit.Event, r *refusal.Refusal) *refusal.Refusal {
 	b.notes.Add(r)
+	e.Limit = r.Limit
 	_ = b.record(e, policy.Deny("", "%s", r.ForLog()))
 	return r
 }

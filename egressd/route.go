@@ -72,7 +72,7 @@ func (r *route) under(p *policy.Policy) *policy.Policy {
 // the name has no address.
 func (r *route) resolve(ctx context.Context) error {
 	if _, err := netip.ParseAddr(r.Host); err != nil && r.policy.Proxied(r.Target) && r.policy.Proxy.Resolves {
-		if r.policy.OpenWeb(r.Target) {
+		if r.policy.OpenWeb(r.Target) || r.Port == r.policy.Metrics.Port() {
 			r.vetIfKnown(ctx)
 		}
 		return nil

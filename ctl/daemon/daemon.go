@@ -35,6 +35,9 @@ func status(c *cli.Client, _ cli.Args) error {
 		if d.Drain != nil {
 			t.Row(describeDrain(*d.Drain))
 		}
+		if d.Metrics != nil {
+			t.Row(d.Metrics.String())
+		}
 		if d.Error != "" {
 			t.Row("the last reload was refused: " + d.Error)
 		}

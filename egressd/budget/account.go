@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"hermesd/egressd/refusal"
+	"hermesd/privsep/proto/toaudit"
 )
 
 // budgetSpent is worded with care: Hermes Agent retries a 402 that speaks of a limit, or of later.
@@ -65,5 +66,5 @@ func (a *Account) Pay(upgrade bool) (*Budget, *refusal.Refusal) {
 	if first.subagent && first.spent.Calls < first.calls {
 		first.spent.Refusal = first.turn.refusal()
 	}
-	return nil, &refusal.Refusal{Status: http.StatusPaymentRequired, Reason: reason}
+	return nil, &refusal.Refusal{Status: http.StatusPaymentRequired, Reason: reason, Limit: toaudit.BudgetLimit}
 }

@@ -111,6 +111,7 @@ func (c *Call) open(ctx context.Context, r Request) (refused *refusal.Refusal) {
 		refused.Status = http.StatusUpgradeRequired // at which Codex falls back on HTTP
 	} else if refused.Spending {
 		refused.Status = http.StatusPaymentRequired
+		refused.Limit = toaudit.CapLimit
 		c.paid.Refused(proto.ErrorFrom(err))
 	}
 	return refused

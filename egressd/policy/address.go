@@ -112,6 +112,18 @@ func (p *Policy) Addresses(t Target, addrs, own []netip.Addr) toegressd.Verdict 
 	return allow("every address may be reached")
 }
 
+// mayReachMetrics reports whether a connection may end at the metrics listener, which names every profile.
+// Unless that listens on loopback, any address of the site may be forwarded to it, as a cluster's service is.
+func (p *Policy) mayReachMetrics(addr netip.Addr, port uint16, c class) bool {
+	switch {
+	case !p.Metrics.IsValid() || port != p.Metrics.Port():
+		return false
+	case p.Metrics.Addr().IsLoopback():
+		return addr.IsLoopback()
+	}
+	return c != public || addr == p.Metrics.Addr()
+}
+
 func (p *Policy) address(t Target, addr netip.Addr, own []netip.Addr) toegressd.Verdict {
 	inner := unwrap(addr)
 	named := t.Host != addr.String()
@@ -125,6 +137,10 @@ func (p *Policy) address(t Target, addr netip.Addr, own []netip.Addr) toegressd.
 	}
 	if class == never {
 		return Deny("", "%s %s, which no setting opens", subject, what)
+	}
+	if p.mayReachMetrics(inner, t.Port, class) {
+		return Deny("", "%s %s, where port %d is kept for hermesd's metrics, which no setting opens to a sandbox; "+
+			"if another server has that port, an administrator can move daemon.metrics_listen", subject, what, t.Port)
 	}
 	for _, spelling := range []netip.Addr{addr, inner} {
 		if entry, ok := covers(p.Deny, Target{spelling.String(), t.Port}); ok {

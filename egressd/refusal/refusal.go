@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toaudit"
 )
 
 // A Refusal is a cause and its cure.
@@ -20,6 +21,8 @@ type Refusal struct {
 	Unfilled          bool   // nothing was refused, but a placeholder left unreplaced
 	Spending          bool   // it is a cap's, or a warning of one
 	Subject           string // if set, it replaces an earlier note with the same
+
+	Limit toaudit.Limit // the one that was met, if any
 }
 
 // Of returns the refusal that has an error's text and hint.

@@ -38,6 +38,7 @@ type daemon struct {
 	helpers atomic.Int64    // how many have been started, which numbers their cgroups
 
 	mountRoots mountRoots
+	lasting    atomic.Pointer[jail.Process] // the latest helper whose role is lasting
 
 	mu     sync.Mutex
 	shared map[string]*jail.Process // by role

@@ -19,6 +19,9 @@ func (d *daemon) startHelper(m toparent.StartHelper) (proto.File, error) {
 	if err != nil {
 		return proto.File{}, err
 	}
+	if r.lasting {
+		d.lasting.Store(c)
+	}
 	end, err := c.Lend(d.ctx, "control")
 	return proto.File{File: end}, err
 }

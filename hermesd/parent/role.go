@@ -28,6 +28,7 @@ type role struct {
 	id          int
 	hostNetwork bool
 	yields      bool // it gets little processor time while others want it
+	lasting     bool // it is a helper that control keeps, so the process table lists it
 	// links are the roles that it has a channel to. Each pair is listed once, and under the
 	// profile's child if only one of the two is that. A helper has a channel to control alone.
 	links []string
@@ -66,6 +67,7 @@ var roles = []role{
 	{name: "pull", kind: helperRole, id: 8, grant: grantNetworkFiles, hostNetwork: true},
 	{name: "verify", kind: helperRole, id: 9, yields: true},
 	{name: "import", kind: helperRole, id: 10},
+	{name: "metrics", kind: helperRole, id: 11, lasting: true},
 }
 
 // childLimits caps each child, apart from the commands that it runs.

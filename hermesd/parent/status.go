@@ -88,6 +88,9 @@ func (d *daemon) processes(toparent.ListProcesses) (table []toparent.Process, er
 			add(c.PID, r.name, "", c.Landlock)
 		}
 	}
+	if c := d.lasting.Load(); c != nil && !c.Gone() {
+		add(c.PID, c.Role, "", c.Landlock)
+	}
 	abi, _ := privsep.LandlockABI() // an init that cannot use it exits
 	for _, u := range d.allUnits() {
 		children := u.running()

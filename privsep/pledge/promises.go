@@ -16,6 +16,7 @@ var roles = map[string][]promise{
 	"tree":    {stdio, channels, sync, replace, files, database, {{names: "sync_file_range"}}},
 	"image":   {stdio, channels, sync, replace, unpack},
 	"verify":  {stdio, channels},
+	"metrics": {stdio, answerOnly},
 	"import":  {stdio, channels, seal, database},
 	"pull":    {stdio, channels, inet, {{names: "getsockopt"}}},
 	// sandboxd starts it, so it has that filter too.
@@ -69,6 +70,13 @@ var channels = promise{
 }
 
 var accept = promise{{names: "accept4 getsockopt"}}
+
+// answerOnly is serving TCP on a listener that was handed over. With MSG_FASTOPEN, sendmsg would connect.
+var answerOnly = promise{
+	{names: "accept4 getsockname getsockopt recvmsg"},
+	when("sendmsg", masked(2, unix.MSG_FASTOPEN, 0)),
+	when("setsockopt", equal(1, unix.IPPROTO_TCP), equal(2, unix.TCP_NODELAY)),
+}
 
 var seal = promise{{names: "memfd_create"}}
 

@@ -17,7 +17,11 @@ func (j *journal) count(e toaudit.Event) {
 		j.counts = map[toaudit.RecordCount]int64{}
 	}
 	key := toaudit.RecordCount{Profile: j.profile, Kind: e.Kind, Verdict: e.Verdict}
-	if limit := toaudit.Limit(e.Key); e.Kind == toaudit.LimitKind && slices.Contains(toaudit.Limits, limit) {
+	limit := e.Limit
+	if e.Kind == toaudit.LimitKind {
+		limit = toaudit.Limit(e.Key)
+	}
+	if slices.Contains(toaudit.Limits, limit) {
 		key.Limit = limit
 	}
 	if _, known := j.counts[key]; known || len(j.counts) < maxCounts && isWord(e.Kind) && isWord(e.Verdict) {

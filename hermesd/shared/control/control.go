@@ -20,6 +20,7 @@ import (
 	"hermesd/hermesd/shared/control/homes"
 	"hermesd/hermesd/shared/control/images"
 	"hermesd/hermesd/shared/control/kanban"
+	"hermesd/hermesd/shared/control/metrics"
 	"hermesd/hermesd/shared/control/people"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/quota"
@@ -52,6 +53,7 @@ type control struct {
 	homes    *homes.Importer
 	images   *images.Store
 	logs     *auditlog.Logs
+	metrics  *metrics.Listener
 	people   *people.Registry
 	plugins  *plugins.Registry
 	skills   *skills.Library
@@ -71,6 +73,7 @@ func newControl(proc *child.Proc) *control {
 	c.images = images.New(c.profiles)
 	c.agents = agents.New(c.profiles)
 	c.usage = usage.New(c.profiles)
+	c.metrics = metrics.NewListener(metrics.NewGatherer(c.profiles, c.disk, c.usage))
 
 	q := quarantine.New(c.profiles, c.disk)
 	c.skills = skills.New(c.profiles, q)
@@ -117,6 +120,7 @@ func (c *control) begin(m tochild.Begin) (proto.OK, error) {
 }
 
 func (c *control) stopping(tochild.Stopping) (proto.OK, error) {
+	c.metrics.Stop()
 	c.bots.Stop()
 	wait := c.profiles.Shutdown()
 	defer wait()
@@ -137,7 +141,16 @@ func (c *control) reloadFor(caller *privsep.Chan) (tochild.Checked, error) {
 	dismissCaller := func() {}
 	checked, err := c.profiles.Reload(func() { dismissCaller = c.admins.dismiss(caller) })
 	dismissCaller()
+	if c.profiles.Ready() {
+		checked.Warnings = append(checked.Warnings, c.metrics.Follow()...)
+	}
 	return checked, err
+}
+
+func (c *control) status(m toparent.Status) (toparent.Daemon, error) {
+	daemon, err := c.drain.Status(m)
+	daemon.Metrics = c.metrics.State()
+	return daemon, err
 }
 
 func (c *control) setKey(a profile.Admin, m tocontrol.SetKey) (tocontrol.Changed, error) {

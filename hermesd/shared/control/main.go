@@ -67,12 +67,13 @@ func main() {
 func (c *control) adminTable(a profile.Admin) privsep.Table {
 	return privsep.Table{
 		// The daemon.
-		privsep.On(c.drain.Status),
+		privsep.On(c.status),
 		as(a, c.drain.Drain),
 		as(a, c.drain.Cancel),
 		privsep.On(c.processes),
 		as(a, c.reloadByHand),
 		privsep.On(c.disk.Show),
+		privsep.On(c.metrics.Read),
 		as(a, backup.Plan),
 		as(a, backup.Part),
 
@@ -122,7 +123,6 @@ func (c *control) adminTable(a profile.Admin) privsep.Table {
 
 		// The audit logs.
 		privsep.On(c.logs.NextPart),
-		privsep.On(c.logs.Count),
 		as(a, c.logs.Verify),
 		as(a, c.logs.Rotate),
 
@@ -130,7 +130,6 @@ func (c *control) adminTable(a profile.Admin) privsep.Table {
 		privsep.On(c.usage.Open),
 		privsep.On(c.usage.GetZone),
 		privsep.On(c.usage.ListSpending),
-		privsep.On(c.usage.CountUsage),
 
 		// Kanban.
 		as(a, c.boards.Act),

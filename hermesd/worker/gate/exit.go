@@ -114,6 +114,9 @@ func (cmd *Command) Wait() toclient.Exit {
 	report.Notes = slices.Concat(report.Notes, withoutStaleWarnings(refusals), metBefore, cmd.epilogue())
 	conclude := func() {
 		defer g.commands.remove(cmd)
+		if killed {
+			cmd.recordTimeout()
+		}
 		g.exits.recordEnd(cmd.slot, toinit.Exited{Status: status, CPU: end.CPU, PeakMemory: end.PeakMemory}, reason)
 		if cmd.tell != nil {
 			cmd.tell(report)
@@ -125,6 +128,14 @@ func (cmd *Command) Wait() toclient.Exit {
 		conclude()
 	}
 	return report
+}
+
+// recordTimeout records the limit that a killed command has met, if its time ran out.
+func (cmd *Command) recordTimeout() {
+	if why, ok := cmd.ending(); ok && why.status == proto.StatusTimeout {
+		met := toaudit.Event{Kind: toaudit.LimitKind, Key: string(toaudit.TimeLimit), Command: cmd.ID, Reason: why.text}
+		_ = cmd.gate.proc.Record(met) // the record of its end says so too
+	}
 }
 
 func joinTexts(notes []proto.Error) string {

@@ -48,6 +48,8 @@ type Event struct {
 	Request  int64    `json:"request,omitempty"` // joins a request or a tunnel to its Outcome
 	Outcomes Outcomes `json:"outcomes,omitempty"`
 
+	Limit Limit `json:"limit,omitempty"` // the one for which a request was refused
+
 	Key   string `json:"key,omitempty"`
 	Value string `json:"value,omitempty"`
 

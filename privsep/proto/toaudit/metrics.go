@@ -4,7 +4,7 @@ import (
 	"hermesd/privsep/proto"
 )
 
-// CountRecords asks audit, through control, what it has written since it started.
+// CountRecords asks audit what it has written since it started.
 type CountRecords struct{ proto.Returns[[]RecordCount] }
 
 // A RecordCount counts the records of one kind and verdict in a profile's log.
@@ -12,6 +12,6 @@ type RecordCount struct {
 	Profile string `json:"profile"`
 	Kind    string `json:"kind"`
 	Verdict string `json:"verdict"`
-	Limit   Limit  `json:"limit,omitempty"` // which, in records of LimitKind
+	Limit   Limit  `json:"limit,omitempty"` // the one that they met
 	Count   int64  `json:"count"`
 }

@@ -23,6 +23,7 @@ type Egress struct {
 	AllowPrivate     []netip.Prefix
 	AllowPrivateURLs bool
 	FakeRanges       []netip.Prefix
+	Metrics          netip.AddrPort `json:",omitzero"` // daemon.metrics_listen, which no setting opens
 
 	DNS    []netip.AddrPort
 	CA     []byte // PEM, trusted upstream beside the system's roots

@@ -1,6 +1,7 @@
 package toparent
 
 import (
+	"cmp"
 	"time"
 
 	"hermesd/privsep/proto"
@@ -34,6 +35,18 @@ type Daemon struct {
 	Error    string    `json:"error,omitempty"` // why the managed or root file is not in force
 	Drain    *Drain    `json:"drain,omitempty"` // which control fills in
 	Profiles []Profile `json:"profiles"`
+
+	Metrics *MetricsListener `json:"metrics,omitempty"` // which control fills in, unless it is off
+}
+
+// A MetricsListener is the state of the listener at daemon.metrics_listen.
+type MetricsListener struct {
+	Address string `json:"address"`
+	Error   string `json:"error,omitempty"` // why it does not serve, and the cure
+}
+
+func (l MetricsListener) String() string {
+	return cmp.Or(l.Error, "metrics are served at http://"+l.Address+"/metrics")
 }
 
 // A Drain is the state of a daemon that takes no new turns.

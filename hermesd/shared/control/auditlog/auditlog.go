@@ -111,8 +111,3 @@ func (l *Logs) Usage(profile string, since time.Time) (w tosandboxd.Weight, err 
 	}
 	return w, err
 }
-
-// Count passes on a question to audit.
-func (l *Logs) Count(m toaudit.CountRecords) ([]toaudit.RecordCount, error) {
-	return privsep.Call(l.profiles.Proc.Peer("audit"), m)
-}

@@ -33,6 +33,8 @@ var daemonKeys = []key{
 		Set: func(c *Config, v layered.Value) { c.IdleTimeout = v.Duration() }},
 	{Name: "daemon.keep_deleted", BuiltIn: "7d",
 		Set: func(c *Config, v layered.Value) { c.KeepDeleted = v.Span() }},
+	{Name: "daemon.metrics_listen", BuiltIn: `""`,
+		Set: func(c *Config, v layered.Value) { c.Egress.Metrics = v.ListenAddress() }},
 	{Name: "daemon.min_free", BuiltIn: "1024",
 		Set: func(c *Config, v layered.Value) { c.MinFreeMB = v.Megabytes(0, 1<<30) }},
 	{Name: "daemon.uid_first", BuiltIn: strconv.Itoa(toparent.DefaultPool.First),

@@ -110,8 +110,8 @@ func (g *Guard) setQuota(p *profile.Profile, pol *profile.Policy) error {
 	return err
 }
 
-// room asks about the disk by way of a file on it, since control has no path there.
-func (g *Guard) room() (diskspace.Room, error) {
+// Room asks about the disk by way of a file on it, since control has no path there.
+func (g *Guard) Room() (diskspace.Room, error) {
 	f, err := privsep.Call(g.profiles.Proc.Parent, toparent.Open{File: proto.AuditLog})
 	if err != nil {
 		return diskspace.Room{}, fmt.Errorf("cannot tell how full the disk is: %w", err)
@@ -125,7 +125,7 @@ func (g *Guard) Admit(sizes []int64) error {
 	if len(sizes) == 0 || g.profiles.MinFree() == 0 {
 		return nil
 	}
-	room, err := g.room()
+	room, err := g.Room()
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (g *Guard) Watch() {
 // lookAtDisk returns how long the next look can wait.
 func (g *Guard) lookAtDisk(running []*profile.Profile) time.Duration {
 	began := time.Now()
-	room, err := g.room()
+	room, err := g.Room()
 	if err != nil {
 		log.Print(err)
 		return longestPause
@@ -178,7 +178,7 @@ func (g *Guard) lookAtDisk(running []*profile.Profile) time.Duration {
 func (g *Guard) tendReserve() {
 	g.reserve.Lock()
 	defer g.reserve.Unlock()
-	room, err := g.room()
+	room, err := g.Room()
 	if err != nil {
 		return // the watch reports it
 	}
@@ -198,7 +198,7 @@ func (g *Guard) tendReserve() {
 
 // Show says which limits hold.
 func (g *Guard) Show(tocontrol.ShowDisk) (limits tocontrol.DiskLimits, err error) {
-	room, err := g.room()
+	room, err := g.Room()
 	limits.FloorMB = room.Floor >> 20
 	if room.Short() {
 		limits.RemoveOnly = withoutTrash(g.heldDirs())

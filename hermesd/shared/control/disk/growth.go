@@ -106,7 +106,7 @@ func (g *Guard) judgeGrowth(p *profile.Profile, a *account, before diskspace.Roo
 	<-w.slots
 	var after diskspace.Room
 	if err == nil {
-		after, err = g.room()
+		after, err = g.Room()
 	}
 	if err != nil {
 		if p.Alive() {

@@ -174,7 +174,7 @@ func (g *Guard) explainHolds(profiles []toparent.Profile) {
 	if len(held) == 0 {
 		return
 	}
-	if room, err := g.room(); err == nil && !room.Short() {
+	if room, err := g.Room(); err == nil && !room.Short() {
 		return // the watch is about to release them
 	}
 	for i, p := range profiles {
@@ -190,7 +190,7 @@ func (g *Guard) removeOnly(p *profile.Profile) bool {
 	if !held() {
 		return false
 	}
-	if room, err := g.room(); err == nil {
+	if room, err := g.Room(); err == nil {
 		g.releaseHolds(room)
 	}
 	g.PublishHolds() // audit must know before the profile's first record

@@ -101,8 +101,3 @@ func (l *Ledgers) ListSpending(tocontrol.ListSpending) ([]tocontrol.ProfileSpend
 	slices.SortFunc(list, func(a, b tocontrol.ProfileSpending) int { return strings.Compare(a.Profile, b.Profile) })
 	return list, err
 }
-
-// CountUsage passes on a question to audit.
-func (l *Ledgers) CountUsage(m toaudit.CountUsage) ([]toaudit.ModelCount, error) {
-	return privsep.Call(l.profiles.Proc.Peer("audit"), m)
-}

@@ -1,11 +1,11 @@
-package daemon
+package metrics
 
 import (
 	"fmt"
 	"io"
 	"strings"
 
-	"hermesd/ctl/cli"
+	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -18,14 +18,14 @@ type spending struct {
 	Models []toaudit.ModelCount `json:"models"`
 }
 
-func askSpending(c *cli.Client) ([]spending, error) {
-	profiles, err := cli.Ask(c, tocontrol.ListSpending{})
+func (g *Gatherer) askSpending() ([]spending, error) {
+	profiles, err := g.ledgers.ListSpending(tocontrol.ListSpending{})
 	if err != nil {
 		return nil, err
 	}
 	all := []spending{}
 	for _, p := range profiles {
-		models, err := cli.Ask(c, toaudit.CountUsage{Profile: p.Profile})
+		models, err := privsep.Call(g.profiles.Proc.Peer("audit"), toaudit.CountUsage{Profile: p.Profile})
 		if err != nil {
 			return nil, err
 		}

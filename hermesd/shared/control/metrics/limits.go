@@ -1,4 +1,4 @@
-package daemon
+package metrics
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ func printLimits(out io.Writer, profiles []toparent.Profile, counts []toaudit.Re
 	for _, n := range counts {
 		met[series{n.Profile, n.Limit}] += n.Count
 	}
-	printFamily(out, "limits_met_total", "counter", "Times that its commands were seen to meet a limit.")
+	printFamily(out, "limits_met_total", "counter", "Times that it was seen to meet a limit.")
 	for _, p := range profiles {
 		for _, limit := range toaudit.Limits {
 			fmt.Fprintf(out, "hermesd_limits_met_total{profile=%q,limit=%q} %d\n",
