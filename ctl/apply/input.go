@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,36 +50,47 @@ func readUpTo(name string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, limit))
 }
 
-// readSecrets reads each dir/PROFILE/NAME. What cannot be read is an error, or its secret would be taken away.
+// readSecrets reads each dir/PROFILE/NAME, and each dir/PROFILE.NAME, which a Kubernetes Secret can hold.
+// What cannot be read is an error, or its secret would be taken away.
 func readSecrets(dir string) (files []tocontrol.SecretFile, err error) {
-	profiles, err := list(dir, fs.ModeDir)
+	paths, err := list(dir, 1)
 	if err != nil {
 		return nil, err
 	}
 	size := 0
-	for _, profile := range profiles {
-		names, err := list(filepath.Join(dir, profile), 0)
+	seen := map[[2]string]bool{}
+	for _, path := range paths {
+		profile, name, ok := strings.Cut(path, "/")
+		if !ok {
+			profile, name, ok = strings.Cut(path, ".")
+		}
+		if !ok {
+			return nil, outOfPlace(filepath.Join(dir, path))
+		}
+		if seen[[2]string{profile, name}] {
+			return nil, fmt.Errorf("%s has both %s/%s and %[2]s.%[3]s: remove one", dir, profile, name)
+		}
+		seen[[2]string{profile, name}] = true
+		data, err := readUpTo(filepath.Join(dir, path), 8*tosecretd.MaxSecret) // as secret set does
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range names {
-			data, err := readUpTo(filepath.Join(dir, profile, name), 8*tosecretd.MaxSecret) // as secret set does
-			if err != nil {
-				return nil, err
-			}
-			size += len(data)
-			if size > tocontrol.MaxSecretFiles/2 { // JSON makes them longer
-				return nil, fmt.Errorf("%s holds more than the limit of %d MB", dir, tocontrol.MaxSecretFiles>>21)
-			}
-			files = append(files, tocontrol.SecretFile{Profile: profile, Name: name, Data: data})
+		size += len(data)
+		if size > tocontrol.MaxSecretFiles/2 { // JSON makes them longer
+			return nil, fmt.Errorf("%s holds more than the limit of %d MB", dir, tocontrol.MaxSecretFiles>>21)
 		}
+		files = append(files, tocontrol.SecretFile{Profile: profile, Name: name, Data: data})
 	}
 	return files, nil
 }
 
-// list returns the names in a directory, all of which must be of one type once links are followed.
-// It skips hidden ones, such as the kubelet's ..data.
-func list(dir string, want fs.FileMode) (names []string, err error) {
+func outOfPlace(path string) error {
+	return fmt.Errorf("%s is out of place: a secret is a file named PROFILE/NAME or PROFILE.NAME", path)
+}
+
+// list returns the paths of the regular files in dir, and up to depth directories below it, with links followed.
+// It skips hidden names, such as the kubelet's ..data.
+func list(dir string, depth int) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -91,14 +101,22 @@ func list(dir string, want fs.FileMode) (names []string, err error) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			return nil, err
+		case info.Mode().IsRegular():
+			paths = append(paths, entry.Name())
+			continue
+		case !info.IsDir() || depth == 0:
+			return nil, outOfPlace(path)
+		}
+		below, err := list(path, depth-1)
 		if err != nil {
 			return nil, err
 		}
-		if info.Mode().Type() != want {
-			return nil, fmt.Errorf("%s is out of place: a directory of secrets has a directory for each profile, "+
-				"and in that a file for each secret", path)
+		for _, name := range below {
+			paths = append(paths, entry.Name()+"/"+name)
 		}
-		names = append(names, entry.Name())
 	}
-	return names, nil
+	return paths, nil
 }
