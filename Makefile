@@ -172,7 +172,7 @@ test:
 
 # Run it alone, since emulation would starve the other tests.
 test-hosts:
-	@rc/need build test hosts deb rpm
+	@rc/need build test hosts deb rpm image containers
 	regress/hosts/fetch obj/hosts
 	CGO_ENABLED=0 $(GOTEST) -parallel 3 $(TESTFLAGS) ./regress/hosts
 

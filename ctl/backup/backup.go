@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/packfile"
@@ -49,35 +50,47 @@ func backup(c *cli.Client, args cli.Args) error {
 	if args.At(0) == "" {
 		return errors.New("the directory's name is empty")
 	}
+	if args.At(0) == spool.Stream {
+		return backupToOutput(c, args)
+	}
 	path, err := filepath.Abs(args.At(0))
 	if err != nil {
 		return err
 	}
-	plan, err := cli.Ask(c, tocontrol.PlanBackup{})
+	done, err := update(c, args, path)
 	if err != nil {
 		return err
+	}
+	return show(c, done, args.Has("-q"))
+}
+
+// update brings the backup in a directory up to date.
+func update(c *cli.Client, args cli.Args, path string) (report, error) {
+	plan, err := cli.Ask(c, tocontrol.PlanBackup{})
+	if err != nil {
+		return report{}, err
 	}
 	dir, err := openDir(path, plan.Root)
 	if err != nil {
-		return err
+		return report{}, err
 	}
 	if !args.Has("--force") {
 		if err := dir.checkSameServer(plan); err != nil {
-			return err
+			return report{}, err
 		}
 	}
 	reporter, finish, err := steps.Show(args.Has("-q") || c.JSON)
 	if err != nil {
-		return err
+		return report{}, err
 	}
 	r := &run{client: c, dir: dir, reporter: reporter}
 	done, err := r.all(plan)
 	finish()
 	dir.sweep() // whichever backup counts now, what is not of it goes
 	if err != nil {
-		return fmt.Errorf("%w; what %s held before is unchanged", err, path)
+		return done, fmt.Errorf("%w; what %s held before is unchanged", err, path)
 	}
-	return show(c, done, args.Has("-q"))
+	return done, nil
 }
 
 func show(c *cli.Client, done report, quiet bool) error {

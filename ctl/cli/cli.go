@@ -20,6 +20,9 @@ import (
 
 const globalUsage = "[-j] [-p profile] [-s rundir]"
 
+// DefaultRundir is where the sockets are, unless -s or HERMES_RUNDIR says otherwise.
+const DefaultRundir = "/run/hermesd"
+
 // StatusUsage is the exit status for a fault in the arguments.
 const StatusUsage = 2
 
@@ -89,7 +92,7 @@ func (c *Client) dispatch(argv []string) error {
 	chosen := strings.ToLower(cmp.Or(args.Value("-p"), global.Value("-p")))
 	c.Profile = strings.ToLower(cmp.Or(chosen, os.Getenv("HERMES_PROFILE"), "default"))
 	c.ProfileNamed = chosen+os.Getenv("HERMES_PROFILE") != ""
-	c.Rundir = cmp.Or(args.Value("-s"), global.Value("-s"), os.Getenv("HERMES_RUNDIR"), "/run/hermesd")
+	c.Rundir = cmp.Or(args.Value("-s"), global.Value("-s"), os.Getenv("HERMES_RUNDIR"), DefaultRundir)
 	if (global.Has("-p") || args.Has("-p")) && chosen == "" {
 		return proto.CheckName("") // an unset shell variable must not mean the default profile
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 	"hermesd/privsep"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/todeps"
@@ -100,6 +101,11 @@ func printDeps(t *cli.Table, r todeps.DepsReport) {
 // findArchives takes a directory for the zip files in it and one level below, as OSV's bucket has them.
 func findArchives(names []string) (archives []todeps.OSVArchive, err error) {
 	for _, name := range names {
+		if name == spool.Stream {
+			if name, err = spool.File(); err != nil {
+				return nil, err
+			}
+		}
 		files := []string{name}
 		if info, err := os.Stat(name); err == nil && info.IsDir() {
 			here, _ := filepath.Glob(name + "/*.zip")

@@ -57,7 +57,7 @@ func (e *examination) selfTest(d toparent.Daemon) {
 	}
 	e.tryMemoryLimit()
 
-	env, _, _ := capture(e.Client, "env")
+	env, _, _ := capture(e.Client, tosandboxd.Tool, "environment") // the host may have no env(1)
 	hidden := bytes.Contains(env, []byte("SELF_TEST=")) && !bytes.Contains(env, []byte(secret))
 	e.judge("credentials", hidden, "a command gets a placeholder, and not the value")
 

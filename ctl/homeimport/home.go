@@ -18,7 +18,11 @@ import (
 )
 
 // An agentHome is somebody's directory, often read by root. It is only ever opened for reading.
-type agentHome struct{ dir *os.File }
+type agentHome struct {
+	dir *os.File
+	// unpacked marks one from an archive. Its files are the caller's, whoever made it, so no link may lead out of it.
+	unpacked bool
+}
 
 // openHome follows no link that a third user could have made. Otherwise whoever pointed their
 // ~/.hermes at another's would be handed its credentials.
@@ -93,7 +97,13 @@ func (h agentHome) find(m toclient.ReadSource) (at int, st unix.Stat_t, err erro
 	linked := errors.Is(err, unix.ELOOP)
 	if linked {
 		how.Resolve = unix.RESOLVE_NO_MAGICLINKS
+		if h.unpacked {
+			how.Resolve |= unix.RESOLVE_BENEATH
+		}
 		at, err = unix.Openat2(privsep.Fd(h.dir), m.Path, &how)
+		if errors.Is(err, unix.EXDEV) {
+			err = errors.New("it is a link out of the archive; tar -h packs what a link leads to")
+		}
 		if errors.Is(err, unix.ENOENT) && h.isLink(m.Path) {
 			err = errors.New("it is a link to nothing")
 		}

@@ -4,11 +4,13 @@ package homeimport
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/shellword"
 	"hermesd/privsep/proto"
@@ -32,6 +34,16 @@ func importHome(c *cli.Client, args cli.Args) error {
 		return proto.Hinted("--as "+c.Profile+" makes that the home's root, and the prefix of its profiles",
 			"import takes a whole home, not the profile of -p or HERMES_PROFILE")
 	}
+	if args.At(0) == spool.Stream {
+		m.Dir = "standard input"
+		return spool.Tree(func(name string) error {
+			dir, err := os.Open(name)
+			if err != nil {
+				return err
+			}
+			return importFrom(c, m, agentHome{dir: dir, unpacked: true})
+		})
+	}
 	var err error
 	if m.Dir, err = filepath.Abs(args.At(0)); err != nil {
 		return err
@@ -40,12 +52,16 @@ func importHome(c *cli.Client, args cli.Args) error {
 	if err != nil {
 		return err
 	}
+	return importFrom(c, m, agentHome{dir: dir})
+}
+
+func importFrom(c *cli.Client, m tocontrol.ImportHome, home agentHome) error {
 	ours, theirs, err := privsep.Socketpair()
 	if err != nil {
 		return err
 	}
 	reader := privsep.NewChan(ours, "hermesd", "")
-	go func() { _ = reader.Serve(privsep.Table{privsep.On(agentHome{dir}.read)}) }()
+	go func() { _ = reader.Serve(privsep.Table{privsep.On(home.read)}) }()
 	m.Source = theirs
 	reports, err := cli.Ask(c, m)
 	if err == nil {

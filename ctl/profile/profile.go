@@ -23,7 +23,7 @@ var Commands = []cli.Command{
 	{Words: "profile delete", Usage: "[-y] [--yes] [--purge] name", Run: profileDelete},
 	{Words: "profile trash", Run: profileTrash},
 	{Words: "profile undelete", Usage: "name [new-name]", Run: profileUndelete},
-	{Words: "profile alias", Usage: "[--dir directory] [--name alias] [--remove] [name]", Run: profileAlias},
+	{Words: "profile alias", Usage: aliasUsage, Run: profileAlias},
 	{Words: "profile export", Usage: "[--force] [-o file] [name]", Run: profileExport},
 	{Words: "profile restore", Usage: "[--trust] [--max-size size] file [name]", Run: profileRestore},
 }

@@ -11,6 +11,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/relay"
+	"hermesd/ctl/cli/spool"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -33,17 +34,28 @@ func cp(c *cli.Client, args cli.Args) error {
 	}
 	req := toinit.Exec{Where: toinit.Where{Task: args.Value("--task"), Lasting: true}}
 	var transfer func(toinit.Streams) error
-	if in {
+	switch {
+	case source == spool.Stream:
+		input, err := readInput(toPath)
+		if err != nil {
+			return err
+		}
+		req.Argv = toinit.Argv(tosandboxd.Tool, "unpack", toPath, ".")
+		transfer = func(s toinit.Streams) error { return sendInput(s.Stdin, input) }
+	case in:
 		if _, err := os.Stat(source); err != nil {
 			return err
 		}
-		c.Profile = cmp.Or(to, c.Profile)
 		req.Argv = toinit.Argv(tosandboxd.Tool, "unpack", toPath, source)
 		transfer = func(s toinit.Streams) error { return sendFiles(s.Stdin, source) }
-	} else {
-		c.Profile = cmp.Or(from, c.Profile)
+	default:
 		req.Argv = toinit.Argv(tosandboxd.Tool, "pack", fromPath)
 		transfer = func(s toinit.Streams) error { return receiveFiles(s.Stdout, destination, fromPath) }
+	}
+	if in {
+		c.Profile = cmp.Or(to, c.Profile)
+	} else {
+		c.Profile = cmp.Or(from, c.Profile)
 	}
 	return relay.Run(c, req, func(_ *cli.Worker, s toinit.Streams) func(*toclient.Exit) error {
 		finishStderr := relay.Pass(os.Stderr, s.Stderr, 0)
@@ -86,7 +98,13 @@ func sendFiles(archive *os.File, source string) error {
 }
 
 func receiveFiles(archive *os.File, destination, source string) error {
-	if err := tarcopy.Unpack(archive, destination, source); err != nil {
+	var err error
+	if destination == spool.Stream {
+		err = receiveToOutput(archive, source)
+	} else {
+		err = tarcopy.Unpack(archive, destination, source)
+	}
+	if err != nil {
 		return err
 	}
 	_, _ = io.CopyN(io.Discard, archive, 1<<20) // the end of the archive

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/bundle"
 	"hermesd/privsep/proto/tocontrol"
@@ -27,7 +28,16 @@ var Commands = []cli.Command{
 
 func installTirith(c *cli.Client, args cli.Args) (err error) {
 	req := tocontrol.InstallTirith{Profile: c.Profile, Version: args.Value("--version"), SHA256: args.Value("--sha256")}
-	if file := args.At(0); file != "" {
+	file := args.At(0)
+	if file == spool.Stream {
+		if req.SHA256 == "" {
+			return errors.New("standard input has no name to look up in a list of sums; give its sum with --sha256")
+		}
+		if file, err = spool.File(); err != nil {
+			return err
+		}
+	}
+	if file != "" {
 		if req.Files, err = tirithRelease(file, args.Value("--checksums"), req.SHA256 == ""); err != nil {
 			return err
 		}

@@ -123,6 +123,13 @@ func runMode(o options) error {
 	if o.backup != "" {
 		return restoreBackup(o)
 	}
+	if os.Getpid() == 1 {
+		status, err := service.Init()
+		if err == nil {
+			os.Exit(status)
+		}
+		return err
+	}
 	if o.foreground || service.Detached() {
 		service.Outcome(o.rundir, nil)
 		err := run(o)

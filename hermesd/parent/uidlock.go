@@ -102,7 +102,8 @@ func (d *daemon) lockRanges(file *os.File) error {
 			return err
 		}
 	}
-	holder := fmt.Appendf(nil, "pid %d, state directory %s\x00", os.Getpid(), d.state.path)
+	host, _ := os.Hostname() // among containers, nothing else tells them apart
+	holder := fmt.Appendf(nil, "pid %d on %s, state directory %s\x00", os.Getpid(), host, d.state.path)
 	for _, r := range ranges {
 		if err := unix.FcntlFlock(uintptr(privsep.Fd(file)), unix.F_OFD_SETLK, r.lock()); err != nil {
 			return fmt.Errorf("lock %s: %w", file.Name(), err)

@@ -71,7 +71,8 @@ func locate(membership, mounts string) (*Group, error) {
 		}
 		g.Dirs[i] = findDir(mounts, hierarchy, paths[hierarchy])
 		if g.Dirs[i] == "" {
-			return nil, fmt.Errorf("the %s cgroup controller is not mounted", controller)
+			return nil, fmt.Errorf("the %s cgroup controller is not mounted, or not so that hermesd's own cgroup "+
+				"shows; in a container, mount none of the host's directories on /sys/fs/cgroup", controller)
 		}
 	}
 	return g, nil
@@ -97,6 +98,7 @@ func parseMembership(text string) map[string]string {
 
 // findDir returns the directory of a path in a hierarchy, in the last mount that shows it.
 func findDir(mountinfo, hierarchy, path string) (dir string) {
+	shownAt := ""
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
 		mount, super := strings.Fields(before), strings.Fields(after)
@@ -109,11 +111,16 @@ func findDir(mountinfo, hierarchy, path string) (dir string) {
 		if hierarchy != unified {
 			matches = fsType == "cgroup" && slices.Contains(options, hierarchy)
 		}
-		if !matches {
+		if mountPoint == shownAt { // this mount covers that one
+			dir = ""
+		}
+		// Paths that climb are outside the cgroup namespace, and the names on the way back in are hidden.
+		if !matches || strings.HasPrefix(root+"/", "/../") || strings.HasPrefix(path+"/", "/../") {
 			continue
 		}
 		if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) {
 			dir = filepath.Join(mountPoint, rel)
+			shownAt = mountPoint
 		}
 	}
 	return dir
@@ -166,6 +173,7 @@ func (g *Group) Create() error {
 
 // Claim makes the cgroup name below g, the caller's own, ready to hold limited children.
 // On v2 the caller moves down into it, with the processes in along, and no other may be in g.
+// In a container of its own, all of them move.
 func (g *Group) Claim(name string, along ...int) (*Group, error) {
 	top, err := g.Make(name)
 	if err != nil || !g.v2 {
@@ -190,7 +198,12 @@ func (g *Group) moveDown(top *Group, along []int) error {
 			return err
 		}
 	}
-	if err := g.Branch(); err != nil {
+	if g.isContainer() {
+		err = g.branchContainer(leaf)
+	} else {
+		err = g.Branch()
+	}
+	if err != nil {
 		return err
 	}
 	return top.Branch()

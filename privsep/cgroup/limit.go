@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"hermesd/privsep/proto/toparent"
 )
 
@@ -43,6 +45,9 @@ func (g *Group) limit(l toparent.Limits, sockets bool) error {
 		if s.swap && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
+		if s.file == quotaV1 && errors.Is(err, unix.EINVAL) {
+			err = g.lowerQuota(int64(l.CPU * cpuPeriod))
+		}
 		if err != nil {
 			return fmt.Errorf("cannot set the %s limit: %w", Controllers[s.controller], err)
 		}
@@ -58,7 +63,7 @@ func settingsV1(l toparent.Limits, sockets bool) []setting {
 		{controller: Memory, file: "memory.memsw.limit_in_bytes", value: unlimited, swap: true},
 		{controller: Memory, file: "memory.limit_in_bytes", value: format(bytes, unlimited)},
 		{controller: Memory, file: "memory.memsw.limit_in_bytes", value: format(bytes, unlimited), swap: true},
-		{controller: CPU, file: "cpu.cfs_quota_us", value: format(int64(l.CPU*cpuPeriod), unlimited)},
+		{controller: CPU, file: quotaV1, value: format(int64(l.CPU*cpuPeriod), unlimited)},
 	}
 	if sockets { // which v1 counts apart, and not at all until they have a limit
 		quarter := format(bytes/4, unlimited)

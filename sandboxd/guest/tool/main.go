@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"hermesd/privsep/lib/atomicfile"
 	"hermesd/privsep/lib/environ"
@@ -56,6 +57,8 @@ func main() {
 		err = listPackages(out, args[1], args[2:])
 	case "self-test":
 		err = selfTest(out, args[1], args[2])
+	case "environment":
+		_, err = out.WriteString(strings.Join(os.Environ(), "\n"))
 	case "fill":
 		err = fill(args[1])
 	case "git-credential":

@@ -1,0 +1,60 @@
+package hosts
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+// unpackImage puts the image's files in dir/rootfs, and its configuration in dir/image.json. skopeo checks every digest.
+func unpackImage(t *testing.T, archive string) (dir string) {
+	t.Helper()
+	dir = scratch(t)
+	sh(t, `
+		cd "$1"
+		skopeo copy -q --insecure-policy "oci-archive:$2" dir:blobs
+		skopeo inspect --config dir:blobs >image.json
+		mkdir rootfs
+		for layer in $(jq -r '.layers[].digest[7:]' blobs/manifest.json); do tar -C rootfs -xf "blobs/$layer"; done
+		rm -r blobs`, dir, archive)
+	return dir
+}
+
+// TestImage builds the OCI image, and runs it under runc.
+func TestImage(t *testing.T) {
+	t.Parallel()
+	// With a cache of its own, so that nothing is of an earlier build.
+	build := func() string {
+		obj := scratch(t)
+		sh(t, `make -s image OBJ="$1"`, obj)
+		return only(t, obj+"/*.oci.tar")
+	}
+	archive := build()
+
+	t.Run("on cgroup v2", func(t *testing.T) {
+		t.Parallel()
+		dir := unpackImage(t, archive)
+		sh(t, `
+			mkdir -p "$1/rootfs/dev" "$1/rootfs/test"
+			cp regress/hosts/testdata/container* /bin/busybox "$1/image.json" "$1/rootfs/test"
+			cp "$(command -v runc)" "$1/rootfs/usr/sbin"`, dir)
+		passed(t, boot(t, dir+"/rootfs", "next=/test/container-guest", false), "container")
+	})
+	t.Run("on this kernel", func(t *testing.T) {
+		t.Parallel()
+		dir := unpackImage(t, archive)
+		traces := sh(t, `
+			cd "$1/rootfs"
+			grep -rlF -e "$2" -e "$3" . || true
+			find etc/hostname etc/resolv.conf etc/apt/apt.conf.d/99* etc/apt/sources.list.d/* \
+				usr/local/share/ca-certificates/* usr/local/lib/node/conda-meta 2>/dev/null || true`,
+			dir, filepath.Dir(archive), only(t, source+"/regress"))
+		if traces != "" {
+			t.Errorf("these tell of the machine that built the image:\n%s", traces)
+		}
+		passed(t, sh(t, `unshare -mn regress/hosts/testdata/container "$1/rootfs" "$1" private host`, dir), "container")
+	})
+	t.Run("is reproducible", func(t *testing.T) {
+		t.Parallel()
+		sh(t, `cmp "$1" "$2"`, archive, build())
+	})
+}
