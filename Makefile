@@ -142,6 +142,8 @@ image:
 	rm -rf $(IMAGE_TREE)
 	@$(MAKE) -s install PREFIX=/usr/local SYSCONFDIR=/etc DESTDIR=$(IMAGE_TREE)
 	install -m 755 rc/image/container-start $(IMAGE_TREE)/usr/local/share/hermesd
+	install -m 755 rc/image/man $(IMAGE_TREE)/usr/local/bin
+	makewhatis $(IMAGE_TREE)/usr/local/share/man
 	install -D -m 644 LICENSE $(IMAGE_TREE)/usr/local/share/doc/hermesd/LICENSE
 	@arch=$$($(GO) env GOARCH) && VERSION=$(VERSION) ARCH=$$arch \
 		rc/image/build $(OBJ)/image $(IMAGE_TREE) $(OBJ)/$(NAME)-$$arch.oci.tar

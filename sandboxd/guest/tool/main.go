@@ -8,6 +8,7 @@
 //	tool keep [--force]
 //	tool packages quick|full DIRECTORY...
 //	tool self-test HIDDEN PIDS
+//	tool environment
 //	tool fill MEGABYTES
 //	tool git-credential get|store|erase
 //	tool launch LAUNCHER ARGUMENT...
