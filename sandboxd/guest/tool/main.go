@@ -8,6 +8,7 @@
 //	tool keep [--force]
 //	tool packages quick|full DIRECTORY...
 //	tool self-test HIDDEN PIDS
+//	tool environment
 //	tool fill MEGABYTES
 //	tool git-credential get|store|erase
 //	tool launch LAUNCHER ARGUMENT...
@@ -22,6 +23,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"hermesd/privsep/lib/atomicfile"
 	"hermesd/privsep/lib/environ"
@@ -56,6 +58,8 @@ func main() {
 		err = listPackages(out, args[1], args[2:])
 	case "self-test":
 		err = selfTest(out, args[1], args[2])
+	case "environment":
+		_, err = out.WriteString(strings.Join(os.Environ(), "\n"))
 	case "fill":
 		err = fill(args[1])
 	case "git-credential":
