@@ -185,7 +185,7 @@ test-hosts:
 test-kubernetes: image
 	@rc/need kubernetes
 	regress/kubernetes/fetch obj/kubernetes
-	CGO_ENABLED=0 $(GOTEST) ./regress/kubernetes -image $(abspath $(OBJ))/$(NAME)-$$($(GO) env GOARCH).oci.tar $(TESTFLAGS)
+	CGO_ENABLED=0 $(GOTEST) ./regress/kubernetes -image=$(abspath $(OBJ))/$(NAME)-$$($(GO) env GOARCH).oci.tar $(TESTFLAGS)
 
 bench:
 	@rc/need build test bench

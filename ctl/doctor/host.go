@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -114,6 +115,13 @@ func (e *examination) pool(d toparent.Daemon) {
 	e.soundUnless("uids", "no account or subordinate range is within %d to %d", first, end-1)
 }
 
+// readOnlyVolume reports whether path is the top of a read-only mount. Kubernetes gives a ConfigMap's the mode 0777.
+func readOnlyVolume(path string) bool {
+	var st unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_TYPE, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR &&
+		st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && errors.Is(unix.Access(path, unix.W_OK), unix.EROFS)
+}
+
 // modes looks for what others could read of the state, or change of what runs as root.
 func (e *examination) modes(d toparent.Daemon) {
 	if os.Geteuid() != 0 {
@@ -150,7 +158,7 @@ func (e *examination) modes(d toparent.Daemon) {
 	seen := map[string]bool{}
 	for _, path := range append(children, parent, d.Managed, filepath.Dir(d.Root)) {
 		for ; filepath.IsAbs(path) && !seen[path]; path = filepath.Dir(path) {
-			if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeSticky == 0 {
+			if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeSticky == 0 && !readOnlyVolume(path) {
 				check(path, 0o022, "go-w", "change")
 			}
 			seen[path] = true

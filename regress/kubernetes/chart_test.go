@@ -81,27 +81,27 @@ func TestLint(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for values, words := range map[string]string{
-		`image: {repository: ""}`:                         "run make image",
-		`image: {repository: "host:5000/hermesd:1"}`:      "image.tag",
-		`groups: null`:                                    "groups is empty",
-		`grups: {}`:                                       "'grups' not allowed",
-		`groups: {red: {replicas: 2}}`:                    "'replicas' not allowed",
-		`groups: {green: {}}`:                             "missing property 'profiles'",
-		`groups: {red: {profiles: [alice]}}`:              "/groups/red/profiles",
-		`groups: {Green_1: {profiles: {}}}`:               "cannot name a pod",
-		`groups: {red: {uidSlot: 0}, blue: {uidSlot: 0}}`: "blue and red have the same uids: set uidSlot: 1",
-		`groups: {red: {uidSlot: 95, uidSlots: 2}}`:       "set a lower uidSlot",
-		`drainSeconds: 1m`:                                "want integer",
-		`storage: {size: 50GB}`:                           "/storage/size",
-		`caCertificates: /etc/ca.pem`:                     "--set-file",
-		`network: {clusterRanges: [10.0.0.1]}`:            "/32 for one address",
-		`network: {allowPrivate: [10.0.0.0/8]}`:           "could open other pods",
-		`config: {daemon: {uid_first: 100000}}`:           "use the group's uidSlot",
-		`templates: {api: {egress: [api.example.com]}}`:   "templates.api.egress takes keys",
-		`groups: {red: {profiles: {web: {egress: {allow_private: [10.0.0.0/8]}}}}}`: "use network.allowPrivate",
+	for _, c := range []struct{ values, words string }{
+		{`image: {repository: ""}`, "run make image"},
+		{`image: {repository: "host:5000/hermesd:1"}`, "image.tag"},
+		{`groups: null`, "groups is empty"},
+		{`grups: {}`, "'grups' not allowed"},
+		{`groups: {red: {replicas: 2}}`, "'replicas' not allowed"},
+		{`groups: {green: {}}`, "missing property 'profiles'"},
+		{`groups: {red: {profiles: [alice]}}`, "/groups/red/profiles"},
+		{`groups: {Green_1: {profiles: {}}}`, "cannot name a pod"},
+		{`groups: {red: {uidSlot: 0}, blue: {uidSlot: 0}}`, "blue and red have the same uids: set uidSlot: 1"},
+		{`groups: {red: {uidSlot: 95, uidSlots: 2}}`, "set a lower uidSlot"},
+		{`drainSeconds: 1m`, "want integer"},
+		{`storage: {size: 50GB}`, "/storage/size"},
+		{`caCertificates: /etc/ca.pem`, "--set-file"},
+		{`network: {clusterRanges: [10.0.0.1]}`, "/32 for one address"},
+		{`network: {allowPrivate: [10.0.0.0/8]}`, "could open other pods"},
+		{`config: {daemon: {uid_first: 100000}}`, "use the group's uidSlot"},
+		{`templates: {api: {egress: [api.example.com]}}`, "templates.api.egress takes keys"},
+		{`groups: {red: {profiles: {web: {egress: {allow_private: [10.0.0.0/8]}}}}}`, "use network.allowPrivate"},
 	} {
-		refused(t, words, helmOffline(t, values, "template", "r")...)
+		refused(t, c.words, helmOffline(t, c.values, "template", "r")...)
 	}
 }
 
@@ -133,7 +133,7 @@ func TestValuesStayText(t *testing.T) {
 	}
 }
 
-func TestGroupOverridesRelease(t *testing.T) {
+func TestGroupValuesWin(t *testing.T) {
 	all := render(t, `{drainSeconds: 7, config: {checkpoints: {enabled: true, keep: 3}},
   groups: {red: {uidSlot: 0, uidSlots: 2, config: {checkpoints: {enabled: false}}}, blue: {uidSlot: 2}}}`)
 	for group, lines := range map[string][]string{

@@ -60,9 +60,10 @@ func prepare() error {
 		return err
 	}
 	programs := scratch + "/programs"
+	path := fmt.Sprintf("%[1]s/conda/bin:%[1]s/debian/usr/bin:%[1]s/debian/usr/sbin:/usr/sbin:/usr/bin", programs)
 	var exports string
 	for name, value := range map[string]string{
-		"PATH":       fmt.Sprintf("%[1]s/conda/bin:%[1]s/debian/usr/bin:%[1]s/debian/usr/sbin:%s", programs, systemPath),
+		"PATH":       path,
 		"KUBECONFIG": scratch + "/kubeconfig",
 		"HOME":       scratch,
 		"NO_PROXY":   "*",
@@ -80,8 +81,6 @@ func prepare() error {
 		printf %s "$3" >environment`+network, "sh", source, fetched, exports)
 	return err
 }
-
-const systemPath = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 // cluster starts the cluster at its first call.
 var cluster = sync.OnceValue(func() error {
@@ -121,7 +120,8 @@ func startCluster() error {
 	}
 	// A node loses its taints once it is ready.
 	return poll(func() error {
-		out, err := output("kubectl", "get", "nodes", "-o", "jsonpath={range .items[*]}{.metadata.name}{.spec.taints} {end}")
+		out, err := output("kubectl", "get", "nodes",
+			"-o", "jsonpath={range .items[*]}{.metadata.name}{.spec.taints} {end}")
 		return errors.Join(err, differs(out, "node-1 node-2"))
 	})
 }

@@ -46,7 +46,7 @@ func newNamespaces() *syscall.SysProcAttr {
 	}
 }
 
-// inCgroups returns a wrapper whose command has those cgroups as the top of all that it sees, and cannot load a module.
+// inCgroups returns a wrapper whose command sees nothing above those cgroups, and cannot load a module.
 func inCgroups(cgroups []string) []string {
 	const script = `while [ "$1" != -- ]; do echo 0 >"$1/cgroup.procs"; shift; done
 		exec unshare --cgroup setpriv --bounding-set -sys_module,-sys_time,-sys_boot "$@"`
@@ -61,7 +61,7 @@ func ownCgroups() (dirs []string) {
 		if fields[1] != "" {
 			dirs = append(dirs, filepath.Join("/sys/fs/cgroup", strings.TrimPrefix(fields[1], "name="), fields[2]))
 		} else if len(lines) == 1 {
-			// On v2, controllers reach only the siblings of a cgroup that has processes, and testdata/confine has made one.
+			// On v2, testdata/confine has moved this process into a leaf.
 			dirs = append(dirs, filepath.Join("/sys/fs/cgroup", strings.TrimSuffix(fields[2], "/init")))
 		}
 	}

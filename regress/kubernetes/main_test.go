@@ -59,7 +59,7 @@ func TestMain(m *testing.M) {
 	default:
 		err = runCluster(m)
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && err == error(exit) {
+	if _, ok := errors.AsType[*exec.ExitError](err); ok && os.Getenv(roleVariable) != "cluster" {
 		os.Exit(1) // the child has said why
 	} else if err != nil {
 		log.Fatal(err)
@@ -176,10 +176,11 @@ func keepCluster() error {
 
 The chart is %[2]s.
 Add "-f %[1]s/cluster.yaml" to helm install: it has the image, the cluster's ranges and the mock hosts' CA.
+The image is on the nodes already, and there is no registry.
 Every name below example.com is a mock host. It answers with the SHA-256 of the Authorization header.
 Interrupt this program to remove the cluster.
 `, scratch, chart)
-	select {}
+	return <-stopped
 }
 
 func check(t testing.TB, err error) {

@@ -36,6 +36,8 @@ func TestRelease(t *testing.T) {
 		{"MoveProfile", moveProfile},
 		{"DeleteUnderLoad", deleteUnderLoad},
 		{"Uids", compareUids},
+		{"Crash", crash},
+		{"DeleteSecret", deleteSecret},
 		{"UnlistedRange", forgetRange},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -69,10 +71,9 @@ func useCredentials(t *testing.T) {
 		}
 		refused(t, "not in egress.allow", p.sh(profile, "curl -fsS https://other.example.com/")...)
 	}
-	for _, words := range []string{run(t, "helm", "get", "all", "agents"), run(t, "kubectl", "logs", string(red), "--all-containers")} {
-		if strings.Contains(words, token("alice")) {
-			t.Errorf("the credential is in:\n%s", words)
-		}
+	kept := run(t, "helm", "get", "all", "agents") + run(t, "kubectl", "logs", string(red), "--all-containers")
+	if strings.Contains(kept, token("alice")) {
+		t.Errorf("the credential is in the release or the log:\n%s", kept)
 	}
 }
 
@@ -164,7 +165,9 @@ func change(t *testing.T) {
 
 	setSecret(t, "red", "alice.DEMO_TOKEN", "the-second-token")
 	setSecret(t, "blue", "carol.DEMO_TOKEN", token("carol"))
-	run(t, helm("agents", values, valuesFile(t, `groups:
+	other := run(t, blue.get("{.status.podIP}")...)
+	run(t, helm("agents", values, valuesFile(t, `network: {allowPrivate: [11.2.0.1/32, `+other+`/32]}
+groups:
   red: {config: {egress: {deny: [other.example.com]}}}
   blue: {profiles: {carol: {template: api}, bob: {egress: {allow: [api.example.com, new.example.com]}}}}`))...)
 
@@ -174,6 +177,11 @@ func change(t *testing.T) {
 	await(t, digest("Bearer "+token("carol")), blue.sh("carol", callAPI)...)
 	await(t, digest(""), blue.sh("bob", "curl -fsS https://new.example.com/")...)
 	await(t, "egress.deny", red.ctl("web", "why", "https://other.example.com/")...)
+
+	// What allowPrivate opens is open only by a name in egress.allow, and the API server is never.
+	run(t, red.sh("web", "curl -fsS http://"+other+".example.net:9464/metrics")...)
+	refused(t, "egress.closed_ranges", red.sh("web", "curl -fsS http://"+other+":9464/metrics")...)
+	refused(t, "egress.closed_ranges", red.sh("web", "curl -fsSk https://kubernetes.default.svc.cluster.local/")...)
 
 	run(t, helm("agents", values)...)
 	await(t, "carol", blue.exec("hermesctl", "profile", "trash")...)
@@ -209,7 +217,8 @@ func moveProfile(t *testing.T) {
 	run(t, "bash", "-o", "pipefail", "-c", `"$0" profile export roamer | "$1" profile restore --trust -`,
 		alias(t, red, "--admin"), alias(t, blue, "--admin"))
 	setSecret(t, "blue", "roamer.DEMO_TOKEN", "the-token-abroad")
-	moved := strings.Replace(contents(values), "      roamer: {template: api}\n", "", 1) + "      roamer: {template: api}\n"
+	const entry = "      roamer: {template: api}\n"
+	moved := strings.Replace(contents(values), entry, "", 1) + entry // blue's profiles are last
 	run(t, helm("agents", valuesFile(t, moved))...)
 
 	await(t, digest("Bearer the-token-abroad"), blue.sh("roamer", callAPI)...)
@@ -222,7 +231,8 @@ func moveProfile(t *testing.T) {
 	}
 }
 
-// deleteUnderLoad deletes a pod while a turn runs and commands write. Its node is cordoned, so it comes up on the other.
+// deleteUnderLoad deletes a pod while a turn runs and commands write.
+// Its node is cordoned, so it comes up on the other.
 func deleteUnderLoad(t *testing.T) {
 	run(t, "sh", "-c", `kubectl exec -i "$0" -- hermesctl -p alice exec -- sh -c 'cat >agent.py' <"$1"`,
 		string(red), source+"/regress/testdata/agent.py")
@@ -286,11 +296,28 @@ func compareUids(t *testing.T) {
 
 	_, slot, _ := strings.Cut(run(t, blue.get("{.metadata.labels}")...), "uid-slot-")
 	slot, _, _ = strings.Cut(slot, `"`)
-	twin := valuesFile(t, fmt.Sprintf("groups: {g: {uidSlot: %s, profiles: {}, nodeSelector: {kubernetes.io/hostname: %s}}}",
+	twin := valuesFile(t, fmt.Sprintf(
+		"groups: {g: {uidSlot: %s, profiles: {}, nodeSelector: {kubernetes.io/hostname: %s}}}",
 		slot, run(t, blue.get("{.spec.nodeName}")...)))
 	run(t, append(helm("twin", twin), "--namespace", "elsewhere", "--create-namespace")...)
 	await(t, "anti-affinity", append(pod("twin-g-0").get("{.status.conditions}"), "--namespace", "elsewhere")...)
 	run(t, "helm", "uninstall", "twin", "--namespace", "elsewhere")
+}
+
+// crash kills the daemon, whose container then restarts with the sockets and the lock that it left.
+func crash(t *testing.T) {
+	pid := run(t, blue.exec("sh", "-c", "hermesctl -j status | jq -e .pid")...)
+	_, _ = output(blue.exec("kill", "-KILL", pid)...) // the container may end before this does
+	await(t, "1", blue.get(`{.status.containerStatuses[?(@.name=="hermesd")].restartCount}`)...)
+	await(t, digest("Bearer "+token("bob")), blue.sh("bob", callAPI)...)
+	run(t, blue.ctl("bob", "audit", "verify")...)
+	blue.awaitReady(t)
+}
+
+func deleteSecret(t *testing.T) {
+	run(t, "kubectl", "delete", "secret", "blue")
+	await(t, digest("Bearer"), blue.sh("bob", callAPI)...)
+	await(t, "there is no Secret blue", append(helm("agents"), "--reuse-values")...)
 }
 
 // forgetRange leaves the pods' range out of the values, so that the open web would have it.

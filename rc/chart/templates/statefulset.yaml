@@ -142,8 +142,9 @@ spec:
           projected:
             defaultMode: 256 # 0400
             sources:
+              {{- /* Unless a Secret is optional, the kubelet leaves its values in the pod when it is deleted. */}}
               {{- range . }}
-              - secret: {name: {{ quote . }}}
+              - secret: {name: {{ quote . }}, optional: true}
               {{- end }}
           {{- else }}
           emptyDir: {medium: Memory}
