@@ -137,6 +137,7 @@ rpm: dist
 IMAGE_NAME ?= localhost/hermesd:$(VERSION)
 export IMAGE_NAME IMAGE_PACKAGES IMAGE_SUITE IMAGE_SOURCES IMAGE_NODE
 IMAGE_TREE = $(abspath $(OBJ))/image/tree
+IMAGE_DOC  = $(IMAGE_TREE)/usr/local/share/doc/hermesd
 image:
 	@rc/need image
 	rm -rf $(IMAGE_TREE)
@@ -144,7 +145,9 @@ image:
 	install -m 755 rc/image/container-start $(IMAGE_TREE)/usr/local/share/hermesd
 	install -m 755 rc/image/man $(IMAGE_TREE)/usr/local/bin
 	makewhatis $(IMAGE_TREE)/usr/local/share/man
-	install -D -m 644 LICENSE $(IMAGE_TREE)/usr/local/share/doc/hermesd/LICENSE
+	install -D -m 644 LICENSE $(IMAGE_DOC)/LICENSE
+	[ -d vendor ] && cp -a vendor $(IMAGE_TREE) || $(GO) mod vendor -o $(IMAGE_TREE)/vendor
+	cd $(IMAGE_TREE) && $(CURDIR)/rc/licenses >$(IMAGE_DOC)/LICENSE.modules && rm -r vendor
 	@arch=$$($(GO) env GOARCH) && VERSION=$(VERSION) ARCH=$$arch \
 		rc/image/build $(OBJ)/image $(IMAGE_TREE) $(OBJ)/$(NAME)-$$arch.oci.tar
 

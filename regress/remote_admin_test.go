@@ -87,7 +87,8 @@ func TestAliasPassesStreams(t *testing.T) {
 	d := startDaemon(t)
 	d.profile("coder")
 	w := newWorkstation(d, "/bin/sh")
-	w.sh(`echo in | coder exec -- sh -c 'cat; echo apart >&2; exit 42' 2>errors`).exits(42).says("in").neverSays("apart")
+	w.sh(`echo in | coder exec -- sh -c 'cat; echo apart >&2; exit 42' 2>errors`).
+		exits(42).says("in").neverSays("apart")
 	w.sh(`cat errors`).prints("apart")
 
 	screen, _ := onTerminal(t, w.script(`coder shell || echo "status $?"; printf 'a\nb' | coder cp - :lines
@@ -104,9 +105,10 @@ func TestAliasThroughKubectl(t *testing.T) {
 	w.program("hermesctl", "exec "+d.prefix+`/bin/hermesctl "$@"`)
 	w.sh(`hermesctl profile alias --kubectl team-0 --context "my cluster" --namespace agents coder >/dev/null
 		coder exec "a b"`).
-		prints("[exec][-q][-i][team-0][--context][my cluster][--namespace][agents][--][hermesctl][-p][coder][exec][a b]")
-	w.sh(`hermesctl profile alias --admin --kubectl pod/team-0; hermesctl profile alias --print --admin --kubectl pod/team-0 |
-		cmp - .local/bin/team-0`).ok()
+		prints("[exec][-q][-i][team-0][--context][my cluster][--namespace][agents][--]" +
+			"[hermesctl][-p][coder][exec][a b]")
+	w.sh(`hermesctl profile alias --admin --kubectl pod/team-0
+		hermesctl profile alias --print --admin --kubectl pod/team-0 | cmp - .local/bin/team-0`).ok()
 	screen, _ := onTerminal(t, w.script(`team-0 top; team-0 status | cat`))
 	screen.press("", "[-i][-t][pod/team-0][--][hermesctl][top]", "[-i][pod/team-0][--][hermesctl][status]")
 	w.sh(`hermesctl profile alias --remove team-0; ls .local/bin`).prints("coder")
@@ -141,7 +143,8 @@ func TestJobsThroughAPipe(t *testing.T) {
 		server cp moved:data - | cmp - data; server -p moved audit verify`).ok()
 
 	writeFile(t, w.home+"/notes/SKILL.md", "---\nname: notes\ndescription: Takes notes\n---\nWrite them down.\n")
-	w.sh(`tar -c notes | coder skills scan -; tar -c notes | coder skills install -; coder skills list`).ok().says("notes")
+	w.sh(`tar -c notes | coder skills scan -; tar -c notes | coder skills install -; coder skills list`).
+		ok().says("notes")
 	w.sh(`mkdir -p root/bin; cp /bin/busybox root/bin; tar -C root -c . | server image import tiny -`).ok()
 
 	const scanner = "#!/bin/sh\n"

@@ -52,6 +52,9 @@ func buildRootfs(profile string) error {
 			return err
 		}
 	}
+	if err := os.MkdirAll(rootfs+"/etc", 0o755); err != nil { // a minimal image has nothing to share there
+		return err
+	}
 	for _, path := range sharedPaths() {
 		err := share(path, rootfs+strings.TrimPrefix(path, "/host"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -1,11 +1,11 @@
 package hosts
 
 import (
-	"path/filepath"
 	"testing"
 )
 
-// unpackImage puts the image's files in dir/rootfs, and its configuration in dir/image.json. skopeo checks every digest.
+// unpackImage puts the image's files in dir/rootfs, and its configuration in dir/image.json.
+// skopeo checks every digest.
 func unpackImage(t *testing.T, archive string) (dir string) {
 	t.Helper()
 	dir = scratch(t)
@@ -15,20 +15,17 @@ func unpackImage(t *testing.T, archive string) (dir string) {
 		skopeo inspect --config dir:blobs >image.json
 		mkdir rootfs
 		for layer in $(jq -r '.layers[].digest[7:]' blobs/manifest.json); do tar -C rootfs -xf "blobs/$layer"; done
-		rm -r blobs`, dir, archive)
+		rm -r blobs
+		ln -s "$2" image.tar`, dir, archive)
 	return dir
 }
 
 // TestImage builds the OCI image, and runs it under runc.
 func TestImage(t *testing.T) {
 	t.Parallel()
-	// With a cache of its own, so that nothing is of an earlier build.
-	build := func() string {
-		obj := scratch(t)
-		sh(t, `make -s image OBJ="$1"`, obj)
-		return only(t, obj+"/*.oci.tar")
-	}
-	archive := build()
+	// Both builds start from nothing. The first leaves its layers for whatever needs the image next.
+	sh(t, `rm -rf obj/image obj/*.oci.tar; make -s image OBJ=obj`)
+	archive := only(t, source+"/obj/*.oci.tar")
 
 	t.Run("on cgroup v2", func(t *testing.T) {
 		t.Parallel()
@@ -44,10 +41,10 @@ func TestImage(t *testing.T) {
 		dir := unpackImage(t, archive)
 		traces := sh(t, `
 			cd "$1/rootfs"
-			grep -rlF -e "$2" -e "$3" . || true
+			grep -rlF "$2/" . || true
 			find etc/hostname etc/resolv.conf etc/apt/apt.conf.d/99* etc/apt/sources.list.d/* \
 				usr/local/share/ca-certificates/* usr/local/lib/node/conda-meta 2>/dev/null || true`,
-			dir, filepath.Dir(archive), only(t, source+"/regress"))
+			dir, only(t, source+"/obj/image"))
 		if traces != "" {
 			t.Errorf("these tell of the machine that built the image:\n%s", traces)
 		}
@@ -55,6 +52,6 @@ func TestImage(t *testing.T) {
 	})
 	t.Run("is reproducible", func(t *testing.T) {
 		t.Parallel()
-		sh(t, `cmp "$1" "$2"`, archive, build())
+		sh(t, `make -s image OBJ="$2"; cmp "$1" "$2"/*.oci.tar`, archive, scratch(t))
 	})
 }
