@@ -41,6 +41,7 @@ func TestDailyCap(t *testing.T) {
 	p.sh(modelSocket).says("a WebSocket cannot be counted")
 	resets := now.AddDate(0, 1, 1-now.Day()).Format("2006-01-02 at 00:00 -07")
 	p.sh(modelCalls(2)).prints("200 402").says("the budget is spent", "spent $0.50", resets).neverSays("80%")
+	d.ctl("metrics").ok().says(`limit="cap"} 4`)
 	p.sh(postModel("https://model.test/v1/messages/count_tokens", modelPrompt)).ok().neverSays("budget")
 
 	d.signal(unix.SIGKILL)

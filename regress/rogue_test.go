@@ -160,6 +160,11 @@ func helperParts(t *testing.T) map[string]part {
 		all[role] = part{program: role, after: "Connect", summon: summon, tables: tables}
 	}
 	all["tree"].tables["control"] = []string{"ListKept", "OpenKept", "Freeze"}
+	all["metrics"] = part{
+		program: "metrics", after: "ServeMetrics", summon: []string{"reload"},
+		tables:  map[string][]string{"": nil, "control": {"ReadMetrics"}},
+		prepare: func(p profile) { writeFile(p.t, p.managed, listenSetting(metricsAddress())) },
+	}
 	return all
 }
 

@@ -24,6 +24,7 @@ const pollInterval = 100 * time.Millisecond
 type logReader struct {
 	c       *cli.Client
 	next    tocontrol.NextPart
+	uid     int // of the profile, for monitor
 	file    *os.File
 	r       *bufio.Reader
 	partial []byte

@@ -1,9 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"hermesd/ctl/cli"
@@ -21,6 +21,9 @@ var MonitorCommands = []cli.Command{
 // is not on the record, and cannot slow a sandbox.
 func monitor(c *cli.Client, args cli.Args) error {
 	all := args.Has("-a")
+	if all {
+		return monitorAll(c)
+	}
 	began := time.Now()
 	logs := map[string]*logReader{}
 	for tick := 0; ; tick++ {
@@ -44,7 +47,7 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 				return
 			}
 			if all && !c.JSON {
-				fmt.Print(name, " ")
+				fmt.Print(cmp.Or(name, daemonLabel), " ")
 			}
 			printEntry(c, os.Stdout, line, e)
 		})
@@ -61,7 +64,7 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 	return nil
 }
 
-// openLogs adds to logs the profile's, or every profile's, and drops those that are deleted.
+// openLogs adds to logs the profile's, or every profile's and the daemon's, and drops those that are deleted.
 func openLogs(c *cli.Client, logs map[string]*logReader, all bool, since time.Time) error {
 	daemon, err := cli.Ask(c, toparent.Status{})
 	if err != nil {
@@ -69,13 +72,17 @@ func openLogs(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 	}
 	names := []string{c.Profile}
 	if all {
-		names = nil
-		for _, p := range daemon.Profiles {
+		names = []string{""} // the daemon's own
+	}
+	uids := map[string]int{}
+	for _, p := range daemon.Profiles {
+		uids[p.Name] = p.UID
+		if all {
 			names = append(names, p.Name)
 		}
 	}
 	for name, log := range logs {
-		if !slices.Contains(names, name) {
+		if log.uid != uids[name] { // its name may be a new profile's by now
 			log.file.Close() // or a deleted profile's log would keep its room on the disk
 			delete(logs, name)
 		}
@@ -90,6 +97,7 @@ func openLogs(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 		}
 		if err == nil {
 			log.next.Since = since // which spares reading the rotated parts
+			log.uid = uids[name]
 			logs[name] = log
 		}
 	}

@@ -61,12 +61,13 @@ func doctor(c *cli.Client, args cli.Args) error {
 	if daemon, err := cli.Ask(c, toparent.Status{}); err != nil {
 		e.whyNotRunning(err)
 	} else {
-		e.daemon(daemon)
+		asked := e.askedAbout(daemon)
+		e.daemon(asked)
 		e.board()
 		e.pool(daemon)
-		e.modes(daemon)
+		e.modes(asked)
 		e.disk(daemon.Root)
-		e.advisories(daemon)
+		e.advisories(asked)
 		e.diskLimits()
 		e.selfTest(daemon)
 	}
@@ -85,8 +86,26 @@ func doctor(c *cli.Client, args cli.Args) error {
 	return err
 }
 
+// askedAbout leaves out the other profiles, if one was named.
+func (e *examination) askedAbout(d toparent.Daemon) toparent.Daemon {
+	if !e.ProfileNamed {
+		return d
+	}
+	other := func(p toparent.Profile) bool { return p.Name != e.Profile }
+	d.Profiles = slices.DeleteFunc(slices.Clone(d.Profiles), other)
+	if len(d.Profiles) == 0 {
+		e.fault("configuration", "hermesctl profile list names the profiles", "%v", proto.NoProfile(e.Profile))
+	}
+	return d
+}
+
 func (e *examination) daemon(d toparent.Daemon) {
 	e.sound("daemon", "hermesd %s is running, on cgroup v%d", d.Version, d.Cgroup)
+	if m := d.Metrics; m != nil && m.Error != "" {
+		e.fault("metrics", "mend what it names", "%s", m)
+	} else if m != nil {
+		e.sound("metrics", "%s", m)
+	}
 	if d.Error != "" {
 		const fix = "correct the file, and run hermesctl reload; hermesd would not start with it"
 		e.fault("configuration", fix, "%s", d.Error)

@@ -63,6 +63,10 @@ func (e *examination) selfTest(d toparent.Daemon) {
 
 	chain, _ := cli.Ask(e.Client, tocontrol.Verify{Profile: name})
 	e.judge("audit", chain.OK && chain.Records > 0, "all this is on record, in a chain that verifies")
+
+	if !e.ProfileNamed {
+		e.hostAdvisories()
+	}
 }
 
 // configureTestProfile reports false if the managed file leaves no plain sandbox to try.

@@ -7,6 +7,7 @@ package advisories
 import (
 	_ "embed"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,29 @@ func IDs() (ids []string) {
 		ids = append(ids, a.ID)
 	}
 	return ids
+}
+
+// maxCompromises keeps an answer within a frame.
+const maxCompromises = 50
+
+// Check holds an inventory against the catalogue, and keeps the answer short.
+func Check(inventory todeps.Inventory, acknowledged []string) toworker.Compromises {
+	found := Match(inventory.Packages, acknowledged)
+	var c toworker.Compromises
+	for _, acked := range []bool{false, true} { // what is acknowledged must not crowd out the rest
+		for _, f := range found {
+			if f.Acked == acked && len(c.Found) < maxCompromises {
+				f.Where = fmt.Sprintf("%.300s", f.Where)
+				f.Version = fmt.Sprintf("%.128s", f.Version)
+				c.Found = append(c.Found, f)
+			}
+		}
+	}
+	for _, o := range inventory.Unknown[:min(len(inventory.Unknown), 5)] {
+		short := todeps.Omission{What: fmt.Sprintf("%.300s", o.What), Why: fmt.Sprintf("%.300s", o.Why)}
+		c.Unknown = append(c.Unknown, short)
+	}
+	return c
 }
 
 // Match returns those of packages that are in the catalogue.

@@ -47,7 +47,7 @@ func (d *daemon) tables() privsep.Peers {
 
 			// Processes.
 			privsep.On(d.start), privsep.On(d.stop), privsep.On(d.startHelper),
-			privsep.On(d.status), privsep.On(d.processes),
+			privsep.On(d.status), privsep.On(d.processes), privsep.On(service.ReadLog),
 
 			// Mounts for sandboxes.
 			privsep.On(d.hostTree), privsep.On(d.imageTree),
@@ -82,6 +82,7 @@ type options struct {
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("hermesd: ")
+	service.LogTo(os.Stderr)
 	var o options
 	flag.BoolVar(&o.foreground, "d", false, "")
 	flag.BoolVar(&o.verbose, "v", false, "")

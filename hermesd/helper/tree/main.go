@@ -42,6 +42,6 @@ func main() {
 		privsep.On(t.backUp), privsep.On(t.restorePart),
 		privsep.On(t.diskUsage), privsep.On(t.sendCheckpoint), privsep.On(t.receiveCheckpoint),
 		privsep.On(t.replaceDir), privsep.On(t.removeDir), privsep.On(t.listSkills), privsep.On(t.readSkill),
-		privsep.On(t.amendSkill),
+		privsep.On(t.amendSkill), privsep.On(t.findCompromises),
 	}})
 }

@@ -132,12 +132,12 @@ func (l *ledger) settleCall(m toaudit.SettleCall) error {
 // countOf returns a model's counter. The caller holds l.mu.
 func (l *ledger) countOf(model string) *toaudit.ModelCount {
 	for i := range l.models {
-		if l.models[i].Model == model || i == maxModels {
+		if l.models[i].Model == model {
 			return &l.models[i]
 		}
 	}
-	if len(l.models) == maxModels {
-		model = toaudit.OtherModels
+	if len(l.models) >= maxModels && model != toaudit.OtherModels { // a name that a sandbox may have used too
+		return l.countOf(toaudit.OtherModels)
 	}
 	l.models = append(l.models, toaudit.ModelCount{Model: model})
 	return &l.models[len(l.models)-1]

@@ -153,6 +153,10 @@ func (c *control) status(m toparent.Status) (toparent.Daemon, error) {
 	return daemon, err
 }
 
+func (c *control) readLog(m toparent.ReadLog) ([]toparent.LogLine, error) {
+	return privsep.Call(c.profiles.Proc.Parent, m)
+}
+
 func (c *control) setKey(a profile.Admin, m tocontrol.SetKey) (tocontrol.Changed, error) {
 	return settings.Set(a, c.bots, m)
 }

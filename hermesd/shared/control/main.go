@@ -71,6 +71,7 @@ func (c *control) adminTable(a profile.Admin) privsep.Table {
 		as(a, c.drain.Drain),
 		as(a, c.drain.Cancel),
 		privsep.On(c.processes),
+		privsep.On(c.readLog),
 		as(a, c.reloadByHand),
 		privsep.On(c.disk.Show),
 		privsep.On(c.metrics.Read),

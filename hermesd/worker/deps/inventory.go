@@ -21,9 +21,6 @@ import (
 	"hermesd/privsep/proto/toworker"
 )
 
-// maxCompromises keeps an answer within a frame.
-const maxCompromises = 50
-
 // searchTimeout bounds the search of one sandbox.
 const searchTimeout = 5 * time.Minute
 
@@ -108,22 +105,7 @@ func (au *Auditor) compromises(ctx context.Context, uid *int, mode string) (towo
 	}
 	defer release()
 	inventory := au.inventory(ctx, gate.Origin{UID: uid, By: "the check for compromised packages"}, mode)
-	found := advisories.Match(inventory.Packages, au.host.Policy().Deps.Acked)
-	var c toworker.Compromises
-	for _, acked := range []bool{false, true} { // what is acknowledged must not crowd out the rest
-		for _, f := range found {
-			if f.Acked == acked && len(c.Found) < maxCompromises {
-				f.Where = fmt.Sprintf("%.300s", f.Where)
-				f.Version = fmt.Sprintf("%.128s", f.Version)
-				c.Found = append(c.Found, f)
-			}
-		}
-	}
-	for _, o := range inventory.Unknown[:min(len(inventory.Unknown), 5)] {
-		short := todeps.Omission{What: fmt.Sprintf("%.300s", o.What), Why: fmt.Sprintf("%.300s", o.Why)}
-		c.Unknown = append(c.Unknown, short)
-	}
-	return c, nil
+	return advisories.Check(inventory, au.host.Policy().Deps.Acked), nil
 }
 
 func (au *Auditor) CheckAdvisories(control *privsep.Chan, m toworker.CheckAdvisories) (toworker.Compromises, error) {

@@ -27,13 +27,15 @@ type TakeInventory struct {
 type CheckAdvisories struct {
 	proto.Returns[Compromises]
 	Profile string
-	UID     int // set by control
+	NoStart bool // control is to leave a stopped profile so, and read what it can of its files
+	UID     int  // set by control
 }
 
 // Compromises is the outcome of CheckAdvisories.
 type Compromises struct {
 	Found   []Compromise
 	Unknown []todeps.Omission
+	Partial bool // it is stopped, and has images, mounts or plugins, which only its sandboxes can search
 }
 
 // A Compromise is a package that is in the catalogue.

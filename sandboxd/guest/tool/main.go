@@ -18,6 +18,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -26,6 +27,7 @@ import (
 	"hermesd/privsep/lib/atomicfile"
 	"hermesd/privsep/lib/environ"
 	"hermesd/privsep/lib/gitlogin"
+	"hermesd/privsep/lib/pythonenv"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 )
@@ -53,7 +55,7 @@ func main() {
 		atomicfile.AbandonOnSignal()
 		err = keepChanges(args[1] == "--force")
 	case "packages":
-		err = listPackages(out, args[1], args[2:])
+		err = json.NewEncoder(out).Encode(pythonenv.List(args[1], args[2:]))
 	case "self-test":
 		err = selfTest(out, args[1], args[2])
 	case "fill":

@@ -68,7 +68,7 @@ func finishDetach(rundir string) error {
 	if w, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_INFO, "hermesd"); err != nil {
 		log.Printf("no log will be kept: %v", err)
 	} else {
-		log.SetOutput(w)
+		LogTo(w)
 		log.SetPrefix("")
 	}
 	fmt.Println("ready")

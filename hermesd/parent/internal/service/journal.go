@@ -17,7 +17,7 @@ type journalWriter struct{ isProfile func(name string) bool }
 
 func logToJournal(isProfile func(name string) bool) {
 	if connected, _ := journal.StderrIsJournalStream(); connected {
-		log.SetOutput(journalWriter{isProfile})
+		LogTo(journalWriter{isProfile})
 		log.SetPrefix("")
 	}
 }

@@ -40,15 +40,21 @@ type series struct {
 	toaudit.Total
 }
 
+// modelLabel escapes a name that a sandbox chose. Its own backslashes are doubled first, or it could
+// spell another name's escapes, and two series would have the same labels.
+func modelLabel(model string) string {
+	printable := proto.Printable(strings.ReplaceAll(model, `\`, `\\`))
+	return strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(printable)
+}
+
 func printSpending(out io.Writer, all []spending) {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	var models, periods []series
 	for _, p := range all {
 		periods = append(periods,
 			series{fmt.Sprintf(`profile=%q,period="day"`, p.Profile), p.Day},
 			series{fmt.Sprintf(`profile=%q,period="month"`, p.Profile), p.Month})
 		for _, m := range p.Models {
-			labels := fmt.Sprintf(`profile=%q,model="%s"`, p.Profile, escape.Replace(proto.Printable(m.Model)))
+			labels := fmt.Sprintf(`profile=%q,model="%s"`, p.Profile, modelLabel(m.Model))
 			models = append(models, series{labels, m.Total})
 		}
 	}

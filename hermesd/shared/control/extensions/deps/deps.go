@@ -66,6 +66,9 @@ func workerPolicy(b profile.Base, pol *profile.Policy) toworker.DepsPolicy {
 
 // CheckAdvisories has the worker look for the packages that are known to be compromised.
 func CheckAdvisories(a profile.Admin, m toworker.CheckAdvisories) (toworker.Compromises, error) {
+	if m.NoStart {
+		return checkWithoutStarting(a, m.Profile)
+	}
 	worker, done, err := a.BorrowWorker(m.Profile)
 	if err != nil {
 		return toworker.Compromises{}, err

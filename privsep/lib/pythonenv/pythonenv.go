@@ -1,9 +1,11 @@
-package main
+// Package pythonenv lists the Python distributions that are installed below some directories.
+//
+// It runs under the uid of the program that links it: in a sandbox, or in the tree helper.
+package pythonenv
 
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,8 +35,8 @@ type survey struct {
 	deadline time.Time
 }
 
-// listPackages prints an inventory of the system's Python and of what is below dirs.
-func listPackages(out io.Writer, mode string, dirs []string) error {
+// List returns an inventory of the system's Python and of what is below dirs. The mode "quick" gives up early.
+func List(mode string, dirs []string) todeps.Inventory {
 	s := &survey{
 		seen:     map[string]bool{"/proc": true, "/sys": true, "/dev": true},
 		entries:  2_000_000,
@@ -55,7 +57,7 @@ func listPackages(out io.Writer, mode string, dirs []string) error {
 	}
 	s.likely = slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" })
 	s.search()
-	return json.NewEncoder(out).Encode(s.Inventory)
+	return s.Inventory
 }
 
 func (s *survey) search() {
