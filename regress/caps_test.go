@@ -191,6 +191,7 @@ func TestTurnCapCoversSubagents(t *testing.T) {
 	two := delegateStep("sh " + modelCalls(2))
 	p.chat(two, two, delegateStep("say started")).
 		says("  200 200", "  200 402", "a turn and its subagents may call the model 3 times", "no subagent was started")
+	p.ctl("metrics").ok().says(`limit="budget"} 1`)
 }
 
 func TestTurnCapHoldsBesideAnAgentThatTakesNoTurns(t *testing.T) {

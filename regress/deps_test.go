@@ -226,9 +226,9 @@ func TestDepsCatalogue(t *testing.T) {
 	p.sh(installDistribution(".venv", "mistralai", "2.4.6")).ok()
 	d.ctl("doctor").exits(1).says("coder: mistralai 2.4.6 in /workspace/.venv", "--ack "+id,
 		"other: postmark-mcp 1.0.16 in mcp_servers.mail", "ok    board")
-	eventually(t, "what doctor started has stopped", func() bool {
-		return profile{d, "default"}.state().State == toparent.Stopped
-	})
+	if state := (profile{d, "default"}).state().State; state != toparent.Stopped {
+		t.Errorf("doctor has left a profile %s", state)
+	}
 
 	for _, command := range []string{"shell", "chat"} {
 		terminal, cmd := p.onTerminal(t, command)

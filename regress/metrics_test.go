@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/proto/toparent"
+	"hermesd/regress/models"
 )
 
 var lastMetricsPort atomic.Int32
@@ -131,6 +132,19 @@ func TestMetricsListenerIsConfinedAndRestarted(t *testing.T) {
 			t.Errorf("it has the uid of %s", role)
 		}
 	}
+	const noDescriptor = 1<<32 - 1 // so that without a filter these fail too, but not with EPERM
+	for _, call := range []probe{
+		{number: unix.SYS_SOCKET, args: [3]uint64{unix.AF_INET, unix.SOCK_STREAM}},
+		{number: unix.SYS_CONNECT, args: [3]uint64{noDescriptor}},
+		{number: unix.SYS_SENDTO, args: [3]uint64{noDescriptor}},
+		{number: unix.SYS_SENDMSG, args: [3]uint64{noDescriptor, 0, unix.MSG_FASTOPEN}},
+	} {
+		for _, errno := range inEveryThread(t, listener.PID, call) {
+			if errno != unix.EPERM {
+				t.Errorf("system call %d gives %q, want EPERM", call.number, errno)
+			}
+		}
+	}
 	for _, role := range []string{"metrics", "control"} {
 		before := d.processes("")
 		check(t, unix.Kill(before[role].PID, unix.SIGKILL))
@@ -228,7 +242,43 @@ func TestSandboxCannotReadMetrics(t *testing.T) {
 	}
 }
 
-// BenchmarkScrape gives a scrape of many profiles as a ratio to hermesctl status, which lists them.
+// manualExample returns the example in hermesd-metrics(7) that begins with a word.
+func manualExample(t *testing.T, first string) string {
+	_, rest, _ := strings.Cut(readFile(t, "../man/hermesd-metrics.7"), "\n"+first)
+	rest, _, _ = strings.Cut(rest, "\n.Ed")
+	return first + rest + "\n"
+}
+
+func TestPrometheusReadsMetricsAsTheManualSays(t *testing.T) {
+	d, address := startWithMetrics(t, "")
+	p := d.withModel((&models.Mock{Key: presetKey}).ServeHTTP)
+	p.sh(postModel(modelChat, `{"model":"a\"} 1\nb\\"}`)).ok()
+	p.set("budget.usd_per_day", "0.11").sh(modelCalls(1)).prints("200")
+	p.ctl("profile", "stop").ok()
+	text := awaitSamples(t, address, `hermesd_spending_usd{profile="a",period="day"} 0.1`)
+	passesPromtool(t, text)
+	manual := readFile(t, "../man/hermesd-metrics.7")
+	for _, family := range regexp.MustCompile(`# TYPE hermesd_(\w+)`).FindAllStringSubmatch(text, -1) {
+		if !strings.Contains(manual, " "+family[1]) {
+			t.Errorf("hermesd-metrics(7) lacks %s", family[1])
+		}
+	}
+
+	writeFile(t, d.dir+"/alerts.yml", manualExample(t, "groups:"))
+	writeFile(t, d.dir+"/prometheus.yml", "global: {scrape_interval: 2s, evaluation_interval: 1s}\n"+
+		"rule_files: [alerts.yml]\n"+strings.Replace(manualExample(t, "scrape_configs:"), "127.0.0.1:9464", address, 1))
+	api := metricsAddress()
+	prometheus := exec.Command("prometheus", "--config.file", d.dir+"/prometheus.yml",
+		"--storage.tsdb.path", d.dir+"/tsdb", "--web.listen-address", api)
+	check(t, prometheus.Start())
+	t.Cleanup(func() { _, _ = prometheus.Process.Kill(), prometheus.Wait() })
+	eventually(t, "Prometheus raises the alert", func() bool {
+		_, alerts := askListener("GET", "http://"+api+"/api/v1/alerts")
+		return strings.Contains(alerts, "CapNearlySpent")
+	})
+}
+
+// BenchmarkScrape gives a scrape of many profiles as a ratio to hermesctl status, and times doctor.
 func BenchmarkScrape(b *testing.B) {
 	profiles := 1000
 	if testing.Short() {
@@ -238,6 +288,9 @@ func BenchmarkScrape(b *testing.B) {
 	for i := range profiles {
 		d.profile(fmt.Sprint("p", i))
 	}
+	began := time.Now()
+	d.ctl("doctor").ok()
+	doctor := time.Since(began)
 	for strings.Count(scrape(address), "\nhermesd_profile_disk_bytes{") <= profiles {
 		continue // each scrape waits for the first measurements
 	}
@@ -251,6 +304,7 @@ func BenchmarkScrape(b *testing.B) {
 		d.ctl("status").ok()
 		listing += time.Since(began)
 	}
+	b.ReportMetric(doctor.Seconds(), "s/doctor")
 	b.ReportMetric(float64(scraping)/float64(listing), "x-status")
 	b.ReportMetric(float64(scraping.Milliseconds())/float64(b.N), "ms/scrape")
 }

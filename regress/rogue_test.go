@@ -99,7 +99,8 @@ type part struct {
 	after   string              // the message that ends its start
 	tables  map[string][]string // what each peer accepts from it; under "" is whoever started it
 	prepare func(victim profile)
-	summon  []string // the command that has it started; a shared child is killed instead
+	rearm   func(victim profile) // before each summons
+	summon  []string             // the command that has it started; a shared child is killed instead
 	// stubborn is for a part that is ended at once, so that ignoring the hang-up costs no time.
 	stubborn bool
 }
@@ -162,8 +163,8 @@ func helperParts(t *testing.T) map[string]part {
 	all["tree"].tables["control"] = []string{"ListKept", "OpenKept", "Freeze"}
 	all["metrics"] = part{
 		program: "metrics", after: "ServeMetrics", summon: []string{"reload"},
-		tables:  map[string][]string{"": nil, "control": {"ReadMetrics"}},
-		prepare: func(p profile) { writeFile(p.t, p.managed, listenSetting(metricsAddress())) },
+		tables: map[string][]string{"": nil, "control": {"ReadMetrics"}},
+		rearm:  func(p profile) { writeFile(p.t, p.managed, listenSetting(metricsAddress())) },
 	}
 	return all
 }
@@ -312,6 +313,9 @@ func (s *stage) play(o offence) {
 		check(s.t, os.Remove(name))
 	}
 	gained := s.tail()
+	if s.rearm != nil {
+		s.rearm(s.victim)
+	}
 	s.order(o)
 	r := s.victim.ctl(s.summon...)
 	defer func() {
