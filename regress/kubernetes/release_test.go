@@ -296,6 +296,7 @@ func compareUids(t *testing.T) {
 
 	_, slot, _ := strings.Cut(run(t, blue.get("{.metadata.labels}")...), "uid-slot-")
 	slot, _, _ = strings.Cut(slot, `"`)
+	refused(t, "set its uidSlot to "+slot, helm("agents", values, valuesFile(t, "groups: {blue: {uidSlot: 95}}"))...)
 	twin := valuesFile(t, fmt.Sprintf(
 		"groups: {g: {uidSlot: %s, profiles: {}, nodeSelector: {kubernetes.io/hostname: %s}}}",
 		slot, run(t, blue.get("{.spec.nodeName}")...)))
@@ -316,7 +317,7 @@ func crash(t *testing.T) {
 
 func deleteSecret(t *testing.T) {
 	run(t, "kubectl", "delete", "secret", "blue")
-	await(t, digest("Bearer"), blue.sh("bob", callAPI)...)
+	await(t, "gone", blue.sh("bob", "echo ${DEMO_TOKEN:-gone}")...)
 	await(t, "there is no Secret blue", append(helm("agents"), "--reuse-values")...)
 }
 

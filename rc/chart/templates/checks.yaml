@@ -55,6 +55,13 @@
   {{- end }}
 
   {{- $first := include "hermesd.uidSlot" (dict "root" $ "name" $name) | int }}
+  {{- /* Kubernetes would refuse this too, but only after the ConfigMap had changed. */}}
+  {{- range lookup "apps/v1" "StatefulSet" $.Release.Namespace $full | dig "spec" "selector" "matchLabels" dict | keys }}
+    {{- $held := trimPrefix "hermesd/uid-slot-" . }}
+    {{- if and (ne $held .) (ne $held (toString $first)) }}
+      {{- fail (printf "the files of the group %s have the uids of slot %s: set its uidSlot to %[2]s" $name $held) }}
+    {{- end }}
+  {{- end }}
   {{- $count := $group.uidSlots | default 1 | int }}
   {{- if gt (add $first $count) 96 }}
     {{- fail (printf "groups.%s: %d slots from %d go past the last, 95: set a lower uidSlot" $name $count $first) }}
