@@ -102,11 +102,11 @@ func findDir(mountinfo, hierarchy, path string) (dir string) {
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
 		mount, super := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(super) < 3 {
+		if len(mount) < 5 || len(super) < 2 { // the source, between the type and the options, may be empty
 			continue
 		}
 		root, mountPoint := mount[3], mount[4]
-		fsType, options := super[0], strings.Split(super[2], ",")
+		fsType, options := super[0], strings.Split(super[len(super)-1], ",")
 		matches := fsType == "cgroup2"
 		if hierarchy != unified {
 			matches = fsType == "cgroup" && slices.Contains(options, hierarchy)

@@ -7,6 +7,7 @@ func TestOwnCgroupInAContainer(t *testing.T) {
 	const top = "/sys/fs/cgroup"
 	for name, c := range map[string]struct{ path, mounts, want string }{
 		"a namespace":                  {"/", mount("/", top), top},
+		"a mount with no source":       {"/", "4 2 0:5 / " + top + " rw - cgroup2  rw\n", top},
 		"no namespace":                 {"/pods/a", mount("/", top), top + "/pods/a"},
 		"its own part alone":           {"/pods/a", mount("/pods/a", top), top},
 		"the host's tree beside":       {"/", mount("/", top) + mount("/../..", "/host"), top},
