@@ -33,8 +33,9 @@ func TestPid1(t *testing.T) {
 			"unshare", "--pid", "--kill-child", "--mount-proc",
 			"sh", "-c", `echo 0 >"$0/cgroup.procs" && exec "$@"`, d.cgroup.Dirs[cgroup.Pids],
 		}
-		d.start()
-		pid1 := childrenOf(d.cmd.Process.Pid)[0]
+		unshare := d.start().cmd.Process
+		t.Cleanup(func() { _ = unshare.Kill() }) // it ignores SIGTERM
+		pid1 := childrenOf(unshare.Pid)[0]
 		daemon := childrenOf(pid1)[0]
 		run(t, exec.Command("nsenter", "-p", "-t", strconv.Itoa(pid1), "sh", "-c", "true & true &")).ok()
 		eventually(t, "the orphans are reaped", func() bool { return len(childrenOf(pid1)) == 1 })

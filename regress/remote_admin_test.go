@@ -22,7 +22,7 @@ func newWorkstation(d *daemon, shell string) workstation {
 	w := workstation{d, d.dir + "/workstation"}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
-	t.Cleanup(func() { listener.Close() })
+	t.Cleanup(func() { _ = listener.Close() })
 	egressShell(d, `mkdir spool; for key in host id; do ssh-keygen -q -t ed25519 -N '' -f $key; done`)
 	writeFile(t, d.dir+"/passwd", "root:*:0:0::"+d.dir+":"+shell+"\nsshd:*:65534:65534::/:/bin/false\n")
 	// The server has a /run of its own, so its hermesctl finds the daemon only through the alias's -s.
@@ -43,7 +43,7 @@ func newWorkstation(d *daemon, shell string) workstation {
 }
 
 func serveSSH(conn *net.TCPConn, dir string) {
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	socket, _ := conn.File()
 	defer socket.Close()
 	cmd := exec.Command("unshare", "-m", "sh", "-ec", `mount -t tmpfs run /run; mkdir /run/sshd; `+
