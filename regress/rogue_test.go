@@ -162,7 +162,7 @@ func helperParts(t *testing.T) map[string]part {
 	}
 	all["tree"].tables["control"] = []string{"ListKept", "OpenKept", "Freeze"}
 	all["metrics"] = part{
-		program: "metrics", after: "ServeMetrics", summon: []string{"reload"},
+		program: "metrics", after: "Connect", summon: []string{"reload"},
 		tables: map[string][]string{"": nil, "control": {"ReadMetrics"}},
 		rearm:  func(p profile) { writeFile(p.t, p.managed, listenSetting(metricsAddress())) },
 	}
