@@ -225,7 +225,13 @@ func TestApplyStoresSecrets(t *testing.T) {
 		t.Errorf(".env has %q", env)
 	}
 
+	writeFile(t, dir+"/ann.API_TOKEN", "second-value")
+	d.apply(file, "--secrets", dir).fails().says("both ann/API_TOKEN and ann.API_TOKEN")
 	check(t, os.RemoveAll(dir+"/ann"))
+	d.apply(file, "--secrets", dir).ok().says("nothing to change")
+	check(t, os.Rename(dir+"/ann.API_TOKEN", dir+"/API_TOKEN"))
+	d.apply(file, "--secrets", dir).fails().says("PROFILE.NAME")
+	check(t, os.Remove(dir+"/API_TOKEN"))
 	d.apply(file, "--secrets", dir).ok().says("- secret API_TOKEN")
 	env := readFile(t, ann.path(".env"))
 	if strings.Contains(env, "API_TOKEN") || !strings.Contains(env, "hand-value") {

@@ -65,7 +65,7 @@ func install(t *testing.T) {
 func useCredentials(t *testing.T) {
 	for profile, p := range map[string]pod{"alice": red, "bob": blue} {
 		prints(t, digest("Bearer "+token(profile)), p.sh(profile, callAPI)...)
-		seen := run(t, p.sh(profile, `env; cat /proc/[0-9]*/environ 2>/dev/null; grep -rsa . /run /etc/hermes ~; true`)...)
+		seen := run(t, p.sh(profile, `env; grep -rsa . /proc/[0-9]*/environ /run /etc/hermes ~; true`)...)
 		if !strings.Contains(seen, "DEMO_TOKEN=") || strings.Contains(seen, token(profile)) {
 			t.Errorf("%s sees:\n%s", profile, seen)
 		}
@@ -154,7 +154,8 @@ func useTerminal(t *testing.T) {
 	types("second", "echo kept=$kept; exit 5", "Enter")
 	sees("second", "kept=yes")
 	sees("second", "status 5")
-	prints(t, "a  'b'\nc", "sh", "-c", `echo c | "$@"`, "sh", wrapper, "exec", "--", "sh", "-c", `echo "$0"; cat`, "a  'b'")
+	prints(t, "a  'b'\nc", "sh", "-c", `echo c | "$@"`, "sh",
+		wrapper, "exec", "--", "sh", "-c", `echo "$0"; cat`, "a  'b'")
 }
 
 // change rotates a Secret, and changes both files of a ConfigMap.
