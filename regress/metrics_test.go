@@ -101,7 +101,8 @@ func TestMetricsListener(t *testing.T) {
 		`hermesd_commands_total{profile="coder"} 2`, `hermesd_limits_met_total{profile="coder",limit="time"} 1`)
 	passesPromtool(t, text)
 	steady := func(text string) []string {
-		return slices.DeleteFunc(strings.Split(text, "\n"), func(l string) bool { return strings.Contains(l, "_disk_") })
+		isDisk := func(line string) bool { return strings.Contains(line, "_disk_") }
+		return slices.DeleteFunc(strings.Split(text, "\n"), isDisk)
 	}
 	if printed := d.ctl("metrics").ok().stdout; !slices.Equal(steady(printed), steady(text)) {
 		t.Errorf("hermesctl prints\n%s\nand the listener serves\n%s", printed, text)
