@@ -133,18 +133,18 @@ func inspectNode(pid int) error {
 	var stat unix.Statfs_t
 	for _, name := range kubeletSysctls {
 		if err := unix.Statfs(proc+"/root/proc/sys/"+name, &stat); err != nil || stat.Type == unix.PROC_SUPER_MAGIC {
-			return fmt.Errorf("the node has the machine's own %s (%w)", name, err)
+			return errors.Join(fmt.Errorf("the node has the machine's own %s", name), err)
 		}
 	}
 	for _, dir := range []string{"/proc/sys/vm", "/proc/sys/kernel", "/proc/sys/fs", "/sys/kernel"} {
 		if err := unix.Statfs(proc+"/root"+dir, &stat); err != nil || stat.Flags&unix.ST_RDONLY == 0 {
-			return fmt.Errorf("the node can write to %s (%w)", dir, err)
+			return errors.Join(fmt.Errorf("the node can write to %s", dir), err)
 		}
 	}
 	var bounding uint64
 	_, line, _ := strings.Cut(contents(proc+"/status"), "CapBnd:")
 	if _, err := fmt.Sscanf(line, "%x", &bounding); err != nil || bounding&(1<<unix.CAP_SYS_MODULE) != 0 {
-		return fmt.Errorf("the node can load modules (%w)", err)
+		return errors.Join(errors.New("the node can load modules"), err)
 	}
 	// All that the node sees of a hierarchy is the cgroup that was made for it.
 	for _, own := range ownCgroups() {
@@ -155,7 +155,7 @@ func inspectNode(pid int) error {
 			return err == nil && os.SameFile(info, seen)
 		}
 		if err != nil || !slices.ContainsFunc(made, isSeen) {
-			return fmt.Errorf("the node's %s is no cgroup of its own (%w)", own, err)
+			return errors.Join(fmt.Errorf("the node's %s is no cgroup of its own", own), err)
 		}
 	}
 	return nil

@@ -237,8 +237,9 @@ func moveProfile(t *testing.T) {
 func deleteUnderLoad(t *testing.T) {
 	run(t, "sh", "-c", `kubectl exec -i "$0" -- hermesctl -p alice exec -- sh -c 'cat >agent.py' <"$1"`,
 		string(red), source+"/regress/testdata/agent.py")
+	// The turn outlasts the two seconds that the kubelet gives any pod.
 	words := strings.Fields(run(t, red.ctl("alice", "chat", "--detach", "-q",
-		"sh touch begun; until [ -e go ]; do sleep 0.2; done; echo fini''shed")...))
+		"sh touch begun; until [ -e go ]; do sleep 0.2; done; sleep 5; echo fini''shed")...))
 	turn := words[len(words)-1]
 
 	const writers = `for w in a b c; do
