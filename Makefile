@@ -1,9 +1,11 @@
 # make            build into obj/
 # make install    install; honours PREFIX, SYSCONFDIR and DESTDIR
 # make deb        build a Debian package in obj/; also rpm, and dist for the source tarball
+# make image      build an OCI image in obj/; honours IMAGE_NAME and IMAGE_PACKAGES
 # make run        start a private instance and open a sandboxed shell, or run CMD='...'
 # make test       run the unit tests and the regress suite
 # make test-hosts test the packages, and other kernels and init systems under emulation
+# make test-kubernetes test the image and the Helm chart on a cluster; part of test-hosts
 # make bench      measure against peers
 # make fuzz       fuzz each parser for FUZZTIME, by default a minute
 # make soak       the fault tests at length; honours SEED, KILLS and FRAMES
@@ -34,7 +36,7 @@ programs = $(patsubst %/main.go,./%,$(wildcard $(addsuffix /main.go,$1)))
 CHILDREN = ./ctl/top/hermesctl-top ./privsep/spawn ./egressd ./secretd $(call programs,hermesd/worker hermesd/shared/* hermesd/helper/* sandboxd/init sandboxd/checkpoint sandboxd/guest/*)
 JOBS     = $(call programs,hermesd/job/* sandboxd/job/* secretd/job/*)
 
-.PHONY: all build install install-racing uninstall dist deb rpm run test test-hosts bench soak fuzz lint clean
+.PHONY: all build install install-racing uninstall dist deb rpm image run test test-hosts test-kubernetes bench soak fuzz lint clean
 
 all: build
 
@@ -73,6 +75,7 @@ FILES = 755:$(OBJ)/sbin/hermesd:$(PREFIX)/sbin/hermesd 755:$(OBJ)/bin/hermesctl:
 	$(foreach f,launch hermesd.init hermesd.openrc,755:$(OBJ)/rc/$f:$(PREFIX)/share/hermesd/$f) \
 	644:etc/config.yaml:$(PREFIX)/share/hermesd/config.yaml \
 	$(foreach f,$(wildcard etc/plugins/*/*.*),644:$f:$(PREFIX)/share/hermesd/$(f:etc/%=%)) \
+	$(foreach f,$(wildcard rc/chart/*.* rc/chart/*/*),644:$f:$(PREFIX)/share/hermesd/$(f:rc/%=%)) \
 	644:rc/hermesd.sysusers:$(PREFIX)/lib/sysusers.d/hermesd.conf \
 	644:rc/hermesd.tmpfiles:$(PREFIX)/lib/tmpfiles.d/hermesd.conf \
 	644:rc/hermesctl.bash:$(PREFIX)/share/bash-completion/completions/hermesctl \
@@ -104,7 +107,7 @@ uninstall:
 # Packages are built from the tarball, and all bear the date of the release.
 NAME = hermesd-$(VERSION)
 SOURCES = ARCHITECTURE.md CHANGELOG.md LICENSE Makefile README.md go.mod go.sum ctl debian egressd etc hermesd man privsep rc regress sandboxd secretd $(wildcard vendor)
-dist deb rpm: export SOURCE_DATE_EPOCH ?= $(shell date +%s -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)")
+dist deb rpm image: export SOURCE_DATE_EPOCH ?= $(shell date +%s -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)")
 
 dist:
 	rm -rf $(OBJ)/dist
@@ -132,6 +135,24 @@ rpm: dist
 		-D '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' -D '_buildhost reproducible' -D '_binary_payload w3.zstdio' \
 		-D 'use_source_date_epoch_as_buildtime 1' -D 'clamp_mtime_to_source_date_epoch 1' $(OBJ)/$(NAME).tar.gz
 
+# IMAGE_PACKAGES adds Debian packages. IMAGE_SUITE, IMAGE_SOURCES and IMAGE_NODE pin what goes in: see rc/image.
+IMAGE_NAME ?= localhost/hermesd:$(VERSION)
+export IMAGE_NAME IMAGE_PACKAGES IMAGE_SUITE IMAGE_SOURCES IMAGE_NODE
+IMAGE_TREE = $(abspath $(OBJ))/image/tree
+IMAGE_DOC  = $(IMAGE_TREE)/usr/local/share/doc/hermesd
+image:
+	@rc/need image
+	rm -rf $(IMAGE_TREE)
+	@$(MAKE) -s install PREFIX=/usr/local SYSCONFDIR=/etc DESTDIR=$(IMAGE_TREE)
+	install -m 755 rc/image/container-start $(IMAGE_TREE)/usr/local/share/hermesd
+	install -m 755 rc/image/man $(IMAGE_TREE)/usr/local/bin
+	makewhatis $(IMAGE_TREE)/usr/local/share/man
+	install -D -m 644 LICENSE $(IMAGE_DOC)/LICENSE
+	[ -d vendor ] && cp -a vendor $(IMAGE_TREE) || $(GO) mod vendor -o $(IMAGE_TREE)/vendor
+	cd $(IMAGE_TREE) && $(CURDIR)/rc/licenses >$(IMAGE_DOC)/LICENSE.modules && rm -r vendor
+	@arch=$$($(GO) env GOARCH) && VERSION=$(VERSION) ARCH=$$arch \
+		rc/image/build $(OBJ)/image $(IMAGE_TREE) $(OBJ)/$(NAME)-$$arch.oci.tar
+
 # CMD reaches the script unexpanded, whatever dollars and quotes it has.
 unexport CMD
 run: export RUN_CMD = $(value CMD)
@@ -153,15 +174,22 @@ test:
 	regress/fetch-playwright obj/playwright
 	regress/tirith/fetch obj/tirith
 	$(GOTEST) -tags runc_nocriu $(TESTFLAGS) $(WITHCGO)
-	CGO_ENABLED=0 $(GOTEST) $(TESTFLAGS) $$(echo "$(PURE)" | grep -vx -e hermesd/regress -e hermesd/regress/hosts)
+	CGO_ENABLED=0 $(GOTEST) $(TESTFLAGS) $$(echo "$(PURE)" | grep -vx -e hermesd/regress -e hermesd/regress/hosts -e hermesd/regress/kubernetes)
 	CGO_ENABLED=0 $(GOTEST) -parallel 8 $(TESTFLAGS) ./regress $(RACING_FLAG)
 
 # Run it alone, since emulation would starve the other tests.
 test-hosts:
-	@rc/need build test hosts deb rpm
+	@rc/need build test hosts deb rpm image containers
 	regress/hosts/fetch obj/hosts
 	regress/hosts/fetch-apparmor obj/apparmor
 	CGO_ENABLED=0 $(GOTEST) -parallel 3 $(TESTFLAGS) ./regress/hosts
+	$(MAKE) test-kubernetes
+
+# TESTFLAGS='-v -timeout 0 -keep' keeps a cluster for use by hand, and TESTFLAGS='-run NONE -bench Pod' measures a pod.
+test-kubernetes: image
+	@rc/need kubernetes
+	regress/kubernetes/fetch obj/kubernetes
+	CGO_ENABLED=0 $(GOTEST) ./regress/kubernetes -image=$(abspath $(OBJ))/$(NAME)-$$($(GO) env GOARCH).oci.tar $(TESTFLAGS)
 
 bench:
 	@rc/need build test bench

@@ -41,6 +41,7 @@ func TestDailyCap(t *testing.T) {
 	p.sh(modelSocket).says("a WebSocket cannot be counted")
 	resets := now.AddDate(0, 1, 1-now.Day()).Format("2006-01-02 at 00:00 -07")
 	p.sh(modelCalls(2)).prints("200 402").says("the budget is spent", "spent $0.50", resets).neverSays("80%")
+	d.ctl("metrics").ok().says(`limit="cap"} 4`)
 	p.sh(postModel("https://model.test/v1/messages/count_tokens", modelPrompt)).ok().neverSays("budget")
 
 	d.signal(unix.SIGKILL)
@@ -190,6 +191,7 @@ func TestTurnCapCoversSubagents(t *testing.T) {
 	two := delegateStep("sh " + modelCalls(2))
 	p.chat(two, two, delegateStep("say started")).
 		says("  200 200", "  200 402", "a turn and its subagents may call the model 3 times", "no subagent was started")
+	p.ctl("metrics").ok().says(`limit="budget"} 1`)
 }
 
 func TestTurnCapHoldsBesideAnAgentThatTakesNoTurns(t *testing.T) {

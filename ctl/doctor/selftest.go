@@ -57,12 +57,16 @@ func (e *examination) selfTest(d toparent.Daemon) {
 	}
 	e.tryMemoryLimit()
 
-	env, _, _ := capture(e.Client, "env")
+	env, _, _ := capture(e.Client, tosandboxd.Tool, "environment") // the host may have no env(1)
 	hidden := bytes.Contains(env, []byte("SELF_TEST=")) && !bytes.Contains(env, []byte(secret))
 	e.judge("credentials", hidden, "a command gets a placeholder, and not the value")
 
 	chain, _ := cli.Ask(e.Client, tocontrol.Verify{Profile: name})
 	e.judge("audit", chain.OK && chain.Records > 0, "all this is on record, in a chain that verifies")
+
+	if !e.ProfileNamed {
+		e.hostAdvisories()
+	}
 }
 
 // configureTestProfile reports false if the managed file leaves no plain sandbox to try.

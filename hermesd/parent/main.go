@@ -50,7 +50,7 @@ func (d *daemon) tables() privsep.Peers {
 
 			// Processes.
 			privsep.On(d.start), privsep.On(d.stop), privsep.On(d.startHelper),
-			privsep.On(d.status), privsep.On(d.processes),
+			privsep.On(d.status), privsep.On(d.processes), privsep.On(service.ReadLog),
 
 			// Mounts for sandboxes.
 			privsep.On(d.hostTree), privsep.On(d.imageTree),
@@ -87,6 +87,7 @@ type options struct {
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("hermesd: ")
+	service.LogTo(os.Stderr)
 	var o options
 	flag.BoolVar(&o.foreground, "d", false, "")
 	flag.BoolVar(&o.verbose, "v", false, "")
@@ -133,6 +134,13 @@ func runMode(o options) error {
 	}
 	if o.backup != "" {
 		return restoreBackup(o)
+	}
+	if os.Getpid() == 1 {
+		status, err := service.Init()
+		if err == nil {
+			os.Exit(status)
+		}
+		return err
 	}
 	if o.foreground || service.Detached() {
 		service.Outcome(o.rundir, nil)

@@ -23,6 +23,8 @@ type Egress struct {
 	AllowPrivate     []netip.Prefix
 	AllowPrivateURLs bool
 	FakeRanges       []netip.Prefix
+	ClosedRanges     []netip.Prefix // opened only by a narrower entry of AllowPrivate
+	Metrics          netip.AddrPort `json:",omitzero"` // daemon.metrics_listen, which no setting opens
 
 	DNS    []netip.AddrPort
 	CA     []byte // PEM, trusted upstream beside the system's roots

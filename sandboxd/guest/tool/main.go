@@ -8,6 +8,7 @@
 //	tool keep [--force]
 //	tool packages quick|full DIRECTORY...
 //	tool self-test HIDDEN PIDS
+//	tool environment
 //	tool fill MEGABYTES
 //	tool git-credential get|store|erase
 //	tool launch LAUNCHER ARGUMENT...
@@ -18,15 +19,18 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"hermesd/privsep/lib/atomicfile"
 	"hermesd/privsep/lib/environ"
 	"hermesd/privsep/lib/gitlogin"
 	"hermesd/privsep/lib/hint"
+	"hermesd/privsep/lib/pythonenv"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 )
@@ -54,9 +58,11 @@ func main() {
 		atomicfile.AbandonOnSignal()
 		err = keepChanges(args[1] == "--force")
 	case "packages":
-		err = listPackages(out, args[1], args[2:])
+		err = json.NewEncoder(out).Encode(pythonenv.List(args[1], args[2:]))
 	case "self-test":
 		err = selfTest(out, args[1], args[2])
+	case "environment":
+		_, err = out.WriteString(strings.Join(os.Environ(), "\n"))
 	case "fill":
 		err = fill(args[1])
 	case "git-credential":

@@ -1,11 +1,11 @@
-package daemon
+package metrics
 
 import (
 	"fmt"
 	"io"
 	"strings"
 
-	"hermesd/ctl/cli"
+	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -18,14 +18,14 @@ type spending struct {
 	Models []toaudit.ModelCount `json:"models"`
 }
 
-func askSpending(c *cli.Client) ([]spending, error) {
-	profiles, err := cli.Ask(c, tocontrol.ListSpending{})
+func (g *Gatherer) askSpending() ([]spending, error) {
+	profiles, err := g.ledgers.ListSpending(tocontrol.ListSpending{})
 	if err != nil {
 		return nil, err
 	}
 	all := []spending{}
 	for _, p := range profiles {
-		models, err := cli.Ask(c, toaudit.CountUsage{Profile: p.Profile})
+		models, err := privsep.Call(g.profiles.Proc.Peer("audit"), toaudit.CountUsage{Profile: p.Profile})
 		if err != nil {
 			return nil, err
 		}
@@ -40,15 +40,21 @@ type series struct {
 	toaudit.Total
 }
 
+// modelLabel escapes a name that a sandbox chose. Its own backslashes are doubled first, or it could
+// spell another name's escapes, and two series would have the same labels.
+func modelLabel(model string) string {
+	printable := proto.Printable(strings.ReplaceAll(model, `\`, `\\`))
+	return strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(printable)
+}
+
 func printSpending(out io.Writer, all []spending) {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	var models, periods []series
 	for _, p := range all {
 		periods = append(periods,
 			series{fmt.Sprintf(`profile=%q,period="day"`, p.Profile), p.Day},
 			series{fmt.Sprintf(`profile=%q,period="month"`, p.Profile), p.Month})
 		for _, m := range p.Models {
-			labels := fmt.Sprintf(`profile=%q,model="%s"`, p.Profile, escape.Replace(proto.Printable(m.Model)))
+			labels := fmt.Sprintf(`profile=%q,model="%s"`, p.Profile, modelLabel(m.Model))
 			models = append(models, series{labels, m.Total})
 		}
 	}
