@@ -27,7 +27,7 @@ const (
 )
 
 // ErrGone is in the error of a call or send whose peer is not connected.
-var ErrGone = errors.New("is not running")
+var ErrGone = proto.Unavailable.Errorf("is not running")
 
 // A Chan is one end of a connection between two processes. Both ends may call, and
 // many calls may be in flight. Replies arrive only while Serve runs.

@@ -55,7 +55,7 @@ func TestAgentInstallUpgradeAndRemove(t *testing.T) {
 	}
 	d.ctl("-j", "agent", "list").prints("[]")
 
-	d.installFrom(m, "opencode@1.0.0").ok().says("fetching opencode-ai@1.0.0", "installed opencode: opencode-ai@1.0.0")
+	d.installFrom(m, "opencode@1.0.0").ok().says("installed opencode: opencode-ai@1.0.0")
 	for _, p := range []profile{coder, narrow, d.profile("later")} {
 		p.ctl("exec", "opencode").prints("1.0.0")
 	}

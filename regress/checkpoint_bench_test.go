@@ -48,7 +48,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 	}
 
 	b.Run("first", func(b *testing.B) {
-		measureCheckpoint(b, p).says("taking a checkpoint")
+		measureCheckpoint(b, p)
 		b.ReportMetric(float64(p.storeMB()), "MB-store")
 	})
 	b.Run("next", func(b *testing.B) {

@@ -205,6 +205,10 @@ func (c *chatTerminal) press(keys string, texts ...string) {
 
 // onTerminal starts hermesctl on a new pty.
 func (p profile) onTerminal(t *testing.T, args ...string) (*chatTerminal, *exec.Cmd) {
+	return onPty(t, p.command(args...))
+}
+
+func onPty(t *testing.T, cmd *exec.Cmd) (*chatTerminal, *exec.Cmd) {
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	check(t, err)
 	c := &chatTerminal{t: t, master: os.NewFile(uintptr(fd), "pty")}
@@ -214,7 +218,6 @@ func (p profile) onTerminal(t *testing.T, args ...string) (*chatTerminal, *exec.
 	check(t, err)
 	slave, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(t, err)
-	cmd := p.command(args...)
 	cmd.Stdin = slave
 	cmd.Stdout = slave
 	cmd.Stderr = slave

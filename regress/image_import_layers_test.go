@@ -64,7 +64,7 @@ const importSampleFiles = "lib->usr/lib opaque/late=2 opaque/sub/early=2 shared=
 
 func (d *daemon) requireSample(r result) tohelper.Image {
 	d.t.Helper()
-	image := decode[tohelper.Image](r.says("unpacking layer 4 of 4"))
+	image := decode[tohelper.Image](r)
 	r.require(d.importedFiles(image) == importSampleFiles, "the image holds %s", d.importedFiles(image))
 	r.require(slices.Equal(image.Env, []string{"PATH=/opt/bin", "A=b c"}) && image.WorkingDir == "/app",
 		"the configuration is lost")

@@ -69,7 +69,7 @@ func TestImageImportRegistry(t *testing.T) {
 	d.importPull(tampering + "/team/sample:1").fails().says("sha256 checksum")
 	d.requireNoImages()
 
-	image := d.requireSample(d.importPull(host + "/team/sample:1").says("fetching layer 1 of 4"))
+	image := d.requireSample(d.importPull(host + "/team/sample:1"))
 	if image.Source != host+"/team/sample:1@"+digest {
 		t.Errorf("the source is %s", image.Source)
 	}

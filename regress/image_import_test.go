@@ -132,7 +132,7 @@ func TestImageImportRootfs(t *testing.T) {
 		importDir("tmp").owned(0, 0, 0o1777), importDir("home/caf\xe9").owned(65535, 1000, 0o500),
 		importFile("home/caf\xe9/a b", "x"),
 	)
-	image := decode[tohelper.Image](d.importFrom("small", archive).says("reading standard input"))
+	image := decode[tohelper.Image](d.importFrom("small", archive))
 	want := "absolute=a etc/motd=hello etc/mtab->/proc/mounts home/caf\xe9/a b=x lib->usr/lib run/pid=1 " +
 		"usr/bin/ping=ping usr/bin/su=su usr/bin/su2=su usr/lib/libc.so=libc usr/lib/up->../../run var/run->/run"
 	if got := d.importedFiles(image); got != want {

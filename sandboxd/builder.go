@@ -215,7 +215,7 @@ func (b *builder) slotFor(job string) (slot int, err error) {
 		slot++
 	}
 	if slot >= maxJobs {
-		return 0, fmt.Errorf("the profile has %d jobs, which is the limit", maxJobs)
+		return 0, proto.Limit.Errorf("the profile has %d jobs, which is the limit", maxJobs)
 	}
 	return slot, nil
 }

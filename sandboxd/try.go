@@ -159,7 +159,7 @@ func (l *layout) prepareReview(try toinit.Try, overlays *overlays) error {
 		at := slices.IndexFunc(l.places, func(p place) bool { return tryPath(p) == dir })
 		if at < 0 || try == toinit.TryKeep && !l.places[at].Writable {
 			target, _ := os.ReadFile(dir + "/" + baseline.Target)
-			return fmt.Errorf("changes were tried in %s, which is no longer that mount, or is read-only; "+
+			return proto.Conflict.Errorf("changes were tried in %s, which is no longer that mount, or is read-only; "+
 				"put it back in terminal.mounts, or run try discard", target)
 		}
 		if err := recordTried(l.places[at]); err != nil {
@@ -201,7 +201,7 @@ func (b *builder) discardTry(tosandboxd.DiscardTry) (proto.OK, error) {
 		select {
 		case <-s.ended:
 		case <-timeout:
-			return proto.OK{}, errors.New("a sandbox is still trying out changes")
+			return proto.OK{}, proto.Conflict.Errorf("a sandbox is still trying out changes")
 		}
 	}
 	tries.Lock()

@@ -19,10 +19,10 @@ var Commands = []cli.Command{
 }
 
 func run(c *cli.Client, args cli.Args) error {
-	command := relay.Exec(args.Operands, cli.IsTerminal())
+	command := relay.Exec(args.Operands, cli.IsTerminal() && !c.JSON)
 	command.Dir = []byte(args.Value("-C"))
 	if command.Terminal == nil {
-		return relay.Run(c, toworker.RunAgent{Exec: command}, relay.All)
+		return relay.Interact(c, toworker.RunAgent{Exec: command})
 	}
 	c.WarnOfCompromises()
 	worker, err := c.Attach()

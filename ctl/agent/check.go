@@ -6,16 +6,23 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/lib/failure"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
 func check(c *cli.Client, _ cli.Args) error {
+	steps.Begin("waiting for the agent to answer")
 	checked, err := cli.AskWorker(c, toworker.CheckAgent{})
 	if err != nil {
 		return err
 	}
 	fault := diagnose(c.Profile, checked)
+	if fault.Text != "" {
+		fault.Code = failure.Of(&proto.Error{Code: checked.Code}).Code
+	}
+	checked.Code = fault.Code
 	checked.Error = fault.Text
 	checked.Hint = fault.Hint
 	if c.JSON {
@@ -28,7 +35,7 @@ func check(c *cli.Client, _ cli.Args) error {
 		return &fault
 	}
 	if !c.JSON {
-		fmt.Printf("%s: ok: the agent answered: %s\n", c.Profile, excerpt(checked.Reply))
+		fmt.Fprintf(cli.Stdout, "%s: ok: the agent answered: %s\n", c.Profile, excerpt(checked.Reply))
 	}
 	return nil
 }

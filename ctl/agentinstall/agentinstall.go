@@ -4,14 +4,12 @@ package agentinstall
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
-	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
@@ -32,7 +30,7 @@ func install(c *cli.Client, args cli.Args) error {
 		return err
 	}
 	if pinned && (version == "" || args.Has("--version")) {
-		return errors.New("give one version, either after @ or with --version")
+		return proto.Invalid.Errorf("give one version, either after @ or with --version")
 	}
 	m := tocontrol.InstallAgent{
 		Name:     name,
@@ -57,7 +55,11 @@ func install(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	}
-	agent, err := askWithProgress(c, m, args.Has("-q"))
+	if m.Progress, err = steps.Reporter(); err != nil {
+		return err
+	}
+	steps.Begin("installing " + name)
+	agent, err := cli.Ask(c, m)
 	if err != nil {
 		return err
 	}
@@ -72,18 +74,6 @@ func install(c *cli.Client, args cli.Args) error {
 		t.Row(fmt.Sprintf("installed %s: %s", name, packagesText(agent.Packages)))
 		t.Row("to use it: hermesctl -p PROFILE config set agent.preset " + name)
 	})
-}
-
-func askWithProgress(c *cli.Client, m tocontrol.InstallAgent, quiet bool) (tohelper.Agent, error) {
-	reporter, finish, err := steps.Show(quiet)
-	if err != nil {
-		return tohelper.Agent{}, err
-	}
-	defer finish()
-	if m.Progress, err = privsep.Dup(reporter); err != nil {
-		return tohelper.Agent{}, err
-	}
-	return cli.Ask(c, m)
 }
 
 func list(c *cli.Client, _ cli.Args) error {

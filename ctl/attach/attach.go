@@ -40,7 +40,7 @@ func attach(c *cli.Client, args cli.Args) error {
 		return fmt.Errorf("%s: %w", c.Profile, err)
 	}
 	signals := watch.Signals()
-	if work.State != toworker.WorkEnded && cli.IsTerminal() {
+	if work.State != toworker.WorkEnded && cli.IsTerminal() && !c.JSON {
 		cli.Complain(proto.Error{Text: fmt.Sprintf("%s: attached to %s %d; %s", c.Profile, work.Kind, id, keys(work))})
 	}
 	return watch.New(c, worker, work).Follow(signals)
@@ -64,7 +64,7 @@ func wrongID(c *cli.Client, word string) error {
 		}
 	}
 	hint := "hermesctl -p " + c.Profile + " attach"
-	return proto.Hinted(hint, "%s: there is nothing to attach to with the id %.40q", c.Profile, word)
+	return proto.NotFound.Hinted(hint, "%s: there is nothing to attach to with the id %.40q", c.Profile, word)
 }
 
 func list(c *cli.Client) error {

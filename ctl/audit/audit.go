@@ -3,13 +3,13 @@ package audit
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 )
@@ -30,8 +30,9 @@ var Commands = []cli.Command{
 func auditTail(c *cli.Client, args cli.Args) error {
 	n, err := strconv.ParseUint(cmp.Or(args.Value("-n"), "10"), 10, 31)
 	if err != nil {
-		return fmt.Errorf("-n %s is not a count", args.Value("-n"))
+		return proto.Invalid.Errorf("-n %s is not a count", args.Value("-n"))
 	}
+	cli.PrintsRecords()
 	count := int64(n)
 	log := &logReader{c: c, next: tocontrol.NextPart{Profile: c.Scope(args), Newest: &count}}
 	var last [][]byte
@@ -44,7 +45,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 			last = last[1:]
 		}
 	})
-	printLine := parsed(func(line []byte, e toaudit.Entry) { printEntry(c, os.Stdout, line, e) })
+	printLine := parsed(func(line []byte, e toaudit.Entry) { printEntry(c, cli.Stdout, line, e) })
 	for _, line := range last {
 		printLine(line)
 	}
@@ -52,7 +53,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 		time.Sleep(pollInterval)
 		err = log.lines(printLine)
 		if c.Control.Gone() {
-			return errors.New("hermesd has stopped, or its control process has restarted")
+			return proto.Unavailable.Errorf("hermesd has stopped, or its control process has restarted")
 		}
 	}
 	return err
@@ -64,6 +65,7 @@ func auditRotate(c *cli.Client, args cli.Args) error {
 }
 
 func auditVerify(c *cli.Client, args cli.Args) error {
+	steps.Begin("verifying the audit log")
 	v, err := cli.Ask(c, tocontrol.Verify{Profile: c.Scope(args)})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -27,7 +26,7 @@ func parseFilter(args cli.Args) (f filter, err error) {
 	f.verdicts = args.Words("--verdict")
 	for _, option := range []string{"--kind", "--verdict"} {
 		if args.Has(option) && len(args.Words(option)) == 0 {
-			return f, fmt.Errorf("%s needs a value", option)
+			return f, proto.Invalid.Errorf("%s needs a value", option)
 		}
 	}
 	if args.Has("--denied") {
@@ -35,17 +34,17 @@ func parseFilter(args cli.Args) (f filter, err error) {
 	}
 	for _, kind := range f.kinds {
 		if !slices.Contains(toaudit.Kinds, kind) {
-			return f, fmt.Errorf("--kind %s: the kinds are %s", kind, strings.Join(toaudit.Kinds, ", "))
+			return f, proto.Invalid.Errorf("--kind %s: the kinds are %s", kind, strings.Join(toaudit.Kinds, ", "))
 		}
 	}
 	for _, verdict := range f.verdicts {
 		if verdict != proto.Allow && verdict != proto.Deny && verdict != proto.Ask {
-			return f, fmt.Errorf("--verdict %s: the verdicts are allow, deny and ask", verdict)
+			return f, proto.Invalid.Errorf("--verdict %s: the verdicts are allow, deny and ask", verdict)
 		}
 	}
 	f.session = strings.TrimSpace(args.Value("--session"))
 	if args.Has("--session") && f.session == "" {
-		return f, proto.Hinted("hermesctl sessions list", "--session needs an id")
+		return f, proto.Invalid.Hinted("hermesctl sessions list", "--session needs an id")
 	}
 	f.interval, err = args.Interval()
 	return f, err

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -46,7 +45,7 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 			if all && !c.JSON {
 				fmt.Print(name, " ")
 			}
-			printEntry(c, os.Stdout, line, e)
+			printEntry(c, cli.Stdout, line, e)
 		})
 		if err == nil {
 			continue

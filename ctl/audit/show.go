@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"container/heap"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"slices"
 	"time"
 
@@ -42,10 +40,11 @@ func auditShow(c *cli.Client, args cli.Args) error {
 		return err
 	}
 	v := view{c: c, profile: c.Scope(args), wanted: wanted, raw: args.Has("--raw", "--suggest")}
-	out := bufio.NewWriter(os.Stdout)
+	cli.PrintsRecords()
+	out := bufio.NewWriter(cli.Stdout)
 	switch {
 	case args.Has("--suggest") && args.Has("-a"):
-		return errors.New("--suggest is about one profile's egress.allow, so leave out -a")
+		return proto.Invalid.Errorf("--suggest is about one profile's egress.allow, so leave out -a")
 	case args.Has("-a"):
 		faults, err := showAll(out, v, args.Has("--root"))
 		return cmp.Or(err, out.Flush(), faults.Report())

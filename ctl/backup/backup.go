@@ -16,7 +16,6 @@ import (
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/packfile"
-	"hermesd/privsep/lib/progress"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
@@ -47,7 +46,7 @@ type partReport struct {
 
 func backup(c *cli.Client, args cli.Args) error {
 	if args.At(0) == "" {
-		return errors.New("the directory's name is empty")
+		return proto.Invalid.Errorf("the directory's name is empty")
 	}
 	path, err := filepath.Abs(args.At(0))
 	if err != nil {
@@ -66,13 +65,9 @@ func backup(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	}
-	reporter, finish, err := steps.Show(args.Has("-q") || c.JSON)
-	if err != nil {
-		return err
-	}
-	r := &run{client: c, dir: dir, reporter: reporter}
+	steps.Begin("backing up")
+	r := &run{client: c, dir: dir}
 	done, err := r.all(plan)
-	finish()
 	dir.sweep() // whichever backup counts now, what is not of it goes
 	if err != nil {
 		return fmt.Errorf("%w; what %s held before is unchanged", err, path)
@@ -92,7 +87,7 @@ func show(c *cli.Client, done report, quiet bool) error {
 			cli.Complain(proto.Error{Text: fmt.Sprintf("%s: %s", part.Name, warning)})
 		}
 		if part.Error != "" {
-			cli.Complain(proto.Error{Text: fmt.Sprintf("%s is not backed up anew: %s", part.Name, part.Error)})
+			cli.Fail(fmt.Errorf("%s is not backed up anew: %s", part.Name, part.Error))
 			err = cli.ExitStatus(1)
 		}
 	}
@@ -101,9 +96,9 @@ func show(c *cli.Client, done report, quiet bool) error {
 
 // A run is one bringing up to date.
 type run struct {
-	client   *cli.Client
-	dir      *directory
-	reporter *os.File
+	client *cli.Client
+	dir    *directory
+	step   string // for the line of progress
 }
 
 // A refusal is a failure of the daemon's with one part. The other parts are taken all the same.
@@ -114,7 +109,9 @@ func (r *run) all(plan tocontrol.BackupPlan) (report, error) {
 	next := toparent.BackupManifest{
 		Run: r.dir.nextRun(), Time: done.Time, Server: plan.Server, Parts: map[toparent.Part]uint32{},
 	}
-	for _, part := range plan.Parts {
+	for i, part := range plan.Parts {
+		r.step = fmt.Sprintf("backing up %s (%d of %d)", part, i+1, len(plan.Parts))
+		steps.Say(r.step)
 		index, taken, err := r.take(part)
 		if _, refused := errors.AsType[refusal](err); refused {
 			taken.Error = err.Error()
@@ -168,7 +165,7 @@ func (r *run) receive(part toparent.Part, previous []packfile.Member, taken *par
 		defer ours.Close()
 		_, _ = ours.Previous.Write(packfile.EncodeIndex(previous)) // if it is not read, the reply says why
 		ours.Previous.Close()
-		taken.Written, unstored = r.dir.writePack(part, progress.Reader(ours.Pack, r.reporter, string(part), 0))
+		taken.Written, unstored = r.dir.writePack(part, steps.Reader(ours.Pack, r.step, 0))
 		if unstored == nil {
 			members, unindexed = packfile.ReadIndex(io.LimitReader(ours.Index, maxIndex))
 		}

@@ -3,7 +3,6 @@ package backup
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,7 +30,7 @@ type directory struct {
 // openDir opens a backup, or makes a directory that is new or empty into one.
 func openDir(name, stateDir string) (d *directory, err error) {
 	if isInside(name, stateDir) {
-		return nil, proto.Hinted("choose a directory elsewhere, best on another disk",
+		return nil, proto.Invalid.Hinted("choose a directory elsewhere, best on another disk",
 			"%s is inside the state directory, %s", name, stateDir)
 	}
 	if err := os.MkdirAll(name, 0o700); err != nil {
@@ -45,7 +44,8 @@ func openDir(name, stateDir string) (d *directory, err error) {
 		return nil, err
 	}
 	if err := unix.Flock(privsep.Fd(d.lock), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("%s is in use by another backup, or by a restore; try again when that has ended", name)
+		return nil, proto.Conflict.Errorf(
+			"%s is in use by another backup, or by a restore; try again when that has ended", name)
 	}
 	d.manifest, err = toparent.ReadBackupManifest(d.root)
 	isNew := errors.Is(err, fs.ErrNotExist)
@@ -84,7 +84,7 @@ func (d *directory) checkEmpty() error {
 	names, err := d.lock.Readdirnames(0)
 	foreign := func(name string) bool { return name != "lost+found" && name != toparent.BackupManifestFile+".new" }
 	if slices.ContainsFunc(names, foreign) {
-		return proto.Hinted("choose a directory that is new or empty",
+		return proto.Exists.Hinted("choose a directory that is new or empty",
 			"%s is not empty, and is no backup", d.root.Name())
 	}
 	return err
@@ -98,7 +98,8 @@ func (d *directory) makePrivate() error {
 	}
 	const hint = "choose a directory of your own, on a file system that keeps owners and modes"
 	if int(st.Uid) != os.Geteuid() {
-		return proto.Hinted(hint, "%s belongs to uid %d, who could read every secret in it", d.root.Name(), st.Uid)
+		return proto.Denied.Hinted(hint,
+			"%s belongs to uid %d, who could read every secret in it", d.root.Name(), st.Uid)
 	}
 	if st.Mode&0o077 != 0 {
 		_ = d.lock.Chmod(0o700) // what came of it is looked at next
@@ -114,7 +115,7 @@ func (d *directory) checkSameServer(plan tocontrol.BackupPlan) error {
 	if d.manifest.Run == 0 || d.manifest.Server == plan.Server {
 		return nil
 	}
-	return proto.Hinted("hermesd-backup(7) shows how to restore it; --force replaces it",
+	return proto.Exists.Hinted("hermesd-backup(7) shows how to restore it; --force replaces it",
 		"%s is the backup of another server, and what it holds would be lost", d.root.Name())
 }
 

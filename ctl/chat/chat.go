@@ -4,7 +4,6 @@ package chat
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"os"
 	"strings"
@@ -38,17 +37,17 @@ func chat(c *cli.Client, args cli.Args) error {
 	}
 	switch resume := args.Has("-r", "--resume"); {
 	case resume && open.Session == "":
-		return errors.New("the session's id is empty")
+		return proto.Invalid.Errorf("the session's id is empty")
 	case resume && open.Latest:
-		return errors.New("give -c or -r, not both")
+		return proto.Invalid.Errorf("give -c or -r, not both")
 	case (resume || open.Latest) && open.Dir != "":
-		return errors.New("a session keeps its directory, so -C is only for a new one")
+		return proto.Invalid.Errorf("a session keeps its directory, so -C is only for a new one")
 	}
 	prompt := cmp.Or(args.Value("-q"), args.Value("--query"))
 	once := args.Has("-q", "--query")
 	if !once && cli.IsTerminal() {
 		if args.Has("--detach") {
-			return proto.Hinted("hermesctl chat --detach -q PROMPT", "--detach needs a prompt")
+			return proto.Invalid.Hinted("hermesctl chat --detach -q PROMPT", "--detach needs a prompt")
 		}
 		c.WarnOfCompromises()
 		return converse(c, open)

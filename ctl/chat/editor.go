@@ -42,6 +42,7 @@ type editorChat struct {
 }
 
 func serveEditor(c *cli.Client, _ cli.Args) error {
+	cli.PrintsBytes()
 	e := &editor{c: c, conn: acp.New(os.Stdout), chats: map[string]*editorChat{}}
 	err := e.conn.Serve(os.Stdin, acp.Handlers{Note: e.note, Request: e.request})
 	e.cancel(func(string) bool { return true })

@@ -69,7 +69,7 @@ func detach(c *cli.Client, open toworker.OpenChat, prompt string) error {
 // checkPrompt refuses what might not fit in a message.
 func checkPrompt(prompt string) error {
 	if len(prompt) > toworker.MaxPrompt {
-		return fmt.Errorf("the prompt is longer than the limit of %d KB", toworker.MaxPrompt>>10)
+		return proto.Limit.Errorf("the prompt is longer than the limit of %d KB", toworker.MaxPrompt>>10)
 	}
 	return nil
 }

@@ -26,13 +26,13 @@ func sessionExec(c *cli.Client, args cli.Args) error {
 		argv = argv[1:]
 	}
 	req := toworker.SessionExec{Session: args.At(0), Exec: relay.Exec(argv, args.Has("-t"))}
-	return relay.Run(c, req, relay.All)
+	return relay.Interact(c, req)
 }
 
 func sessionCount(args cli.Args, usual string) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(args.Value("-n"), usual))
 	if err != nil || n < 1 || n > toworker.MaxListed {
-		return 0, fmt.Errorf("-n: %q is not a number from 1 to %d", args.Value("-n"), toworker.MaxListed)
+		return 0, proto.Invalid.Errorf("-n: %q is not a number from 1 to %d", args.Value("-n"), toworker.MaxListed)
 	}
 	return n, nil
 }

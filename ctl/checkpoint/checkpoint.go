@@ -4,13 +4,9 @@ package checkpoint
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
-
-	"golang.org/x/term"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/restored"
@@ -36,33 +32,22 @@ var Commands = []cli.Command{
 type connection struct {
 	*cli.Worker
 	profile string
-	shown   time.Time // when progress was last printed
-	midLine bool
 }
 
 func connect(c *cli.Client) (conn *connection, err error) {
 	conn = &connection{profile: c.Profile}
-	conn.Worker, err = c.Attach(privsep.Note(conn.showProgress))
+	conn.Worker, err = c.Attach(privsep.Note(showProgress))
 	return conn, err
 }
 
-func (conn *connection) showProgress(_ *privsep.Chan, p tocheckpoint.Progress) {
-	line := fmt.Sprintf("taking a checkpoint: %d files, %s read", p.Files, steps.Size(p.Bytes))
-	if term.IsTerminal(2) {
-		fmt.Fprintf(os.Stderr, "\r%s\x1b[K", line)
-		conn.midLine = true
-	} else if time.Since(conn.shown) > 5*time.Second {
-		fmt.Fprintln(os.Stderr, line)
-		conn.shown = time.Now()
-	}
+func showProgress(_ *privsep.Chan, p tocheckpoint.Progress) {
+	steps.Say(fmt.Sprintf("taking a checkpoint: %d files, %s read", p.Files, steps.Size(p.Bytes)))
 }
 
 func call[R any](conn *connection, req proto.Request[R]) (R, error) {
+	steps.Begin("working on the checkpoints of " + conn.profile)
+	defer steps.End()
 	reply, err := cli.Call(conn.Worker, req)
-	if conn.midLine {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-		conn.midLine = false
-	}
 	if err != nil {
 		return reply, fmt.Errorf("%s: %w", conn.profile, restored.Aim(conn.profile, err))
 	}
@@ -135,7 +120,7 @@ func remove(c *cli.Client, args cli.Args) error {
 
 func undo(c *cli.Client, args cli.Args) error {
 	if len(args.Operands) > 0 && args.At(0) == "" { // as from an unset shell variable
-		return errors.New("the session's id is empty")
+		return proto.Invalid.Errorf("the session's id is empty")
 	}
 	done, err := ask(c, toworker.UndoTurn{Session: args.At(0), KeepChanged: args.Has("--keep-changed")})
 	if err != nil {

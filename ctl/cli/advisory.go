@@ -13,6 +13,9 @@ import (
 // WarnOfCompromises has the worker take a quick look, for a person who starts a chat or a shell.
 // It waits a moment, so that a warning usually comes before the prompt, and says nothing of a failure.
 func (c *Client) WarnOfCompromises() {
+	if c.JSON {
+		return
+	}
 	s, err := c.Attach()
 	if err != nil {
 		return

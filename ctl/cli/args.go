@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hermesd/privsep/lib/times"
+	"hermesd/privsep/proto"
 )
 
 // Args is a parsed command line.
@@ -55,7 +56,7 @@ func (a Args) Value(names ...string) string {
 func (a Args) Number(name string) (int, error) {
 	n, err := strconv.ParseInt(cmp.Or(strings.TrimSpace(a.Value(name)), "0"), 10, 32)
 	if err != nil {
-		return 0, fmt.Errorf("%s takes a whole number", name)
+		return 0, proto.Invalid.Errorf("%s takes a whole number", name)
 	}
 	return int(n), nil
 }
@@ -64,7 +65,7 @@ func (a Args) Number(name string) (int, error) {
 func (a Args) Interval() (times.Interval, error) {
 	for _, name := range []string{"--since", "--until"} {
 		if _, err := times.ParsePast(a.Value(name), time.Now()); err != nil && a.Has(name) {
-			return times.Interval{}, fmt.Errorf("%s %w", name, err)
+			return times.Interval{}, proto.Invalid.Errorf("%s %w", name, err)
 		}
 	}
 	return times.Interval{Since: a.Value("--since"), Until: a.Value("--until")}, nil

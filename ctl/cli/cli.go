@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 )
@@ -47,7 +48,21 @@ func (s ExitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 // Main runs the command that argv names, and returns the exit status.
 func Main(commands []Command, version string, argv []string) int {
 	c := &Client{commands: commands, Version: version, Failure: 1, Patience: time.Second}
+	c.UseJSON(mentionsJSON(argv))
 	err := c.dispatch(argv)
+	steps.End()
+	status := c.StatusFor(err)
+	if c.JSON {
+		return cmp.Or(status, c.StatusFor(concludeJSON(err, status)))
+	}
+	if _, explained := errors.AsType[ExitStatus](err); err != nil && !explained {
+		Fail(err)
+	}
+	return status
+}
+
+// StatusFor returns the exit status for what a command has returned.
+func (c *Client) StatusFor(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -55,7 +70,6 @@ func Main(commands []Command, version string, argv []string) int {
 		return int(status)
 	}
 	flat := proto.ErrorFrom(err)
-	Complain(flat)
 	if c.Failure == proto.StatusFailed && flat.Status != 0 {
 		return flat.Status
 	}
@@ -69,8 +83,7 @@ func (c *Client) dispatch(argv []string) error {
 	}
 	words := global.Operands
 	if global.Has("-h", "--help") || slices.Equal(words, []string{"help"}) {
-		fmt.Print(c.usage(""))
-		return nil
+		return c.ShowText(c.usage(""))
 	}
 	cmd, words := c.find(words)
 	if cmd == nil {
@@ -79,13 +92,13 @@ func (c *Client) dispatch(argv []string) error {
 	c.Failure = cmp.Or(cmd.Failure, c.Failure)
 	args, err := ParseArgs(globalUsage+" [-h] [--help] "+cmd.Usage, words)
 	if args.Has("-h", "--help") {
-		fmt.Print(c.usage(cmd.Words))
-		return nil
+		return c.ShowText(c.usage(cmd.Words))
 	}
 	if err != nil {
 		return Misused(err, cmd.Words+" "+cmd.Usage, max(c.Failure, StatusUsage))
 	}
-	c.JSON = global.Has("-j") || args.Has("-j")
+	c.UseJSON(global.Has("-j") || args.Has("-j", "--json"))
+	steps.Quiet = c.JSON || args.Has("-q")
 	chosen := strings.ToLower(cmp.Or(args.Value("-p"), global.Value("-p")))
 	c.Profile = strings.ToLower(cmp.Or(chosen, os.Getenv("HERMES_PROFILE"), "default"))
 	c.ProfileNamed = chosen+os.Getenv("HERMES_PROFILE") != ""

@@ -48,6 +48,9 @@ func (c *Client) usage(prefix string) string {
 }
 
 func (c *Client) unknownCommand(words []string) error {
+	if c.JSON {
+		return misusedJSON(unknown(words), globalUsage+" command [argument ...]", StatusUsage)
+	}
 	text := c.usage("")
 	if len(words) > 0 && c.usage(words[0]) != "" {
 		text = c.usage(words[0])
@@ -60,6 +63,9 @@ func (c *Client) unknownCommand(words []string) error {
 
 // Misused reports a fault in the arguments, with the usage, and returns status as an error.
 func Misused(err error, usage string, status int) error {
+	if console.json {
+		return misusedJSON(err, usage, status)
+	}
 	Complain(proto.ErrorFrom(err))
 	fmt.Fprintln(os.Stderr, "usage: hermesctl", strings.TrimSpace(usage))
 	return ExitStatus(status)

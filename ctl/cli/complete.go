@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -26,10 +25,12 @@ func complete(c *Client, args Args) error {
 		return !strings.HasPrefix(word, begun)
 	})
 	slices.Sort(found)
-	for _, word := range slices.Compact(found) {
-		fmt.Println(word)
-	}
-	return nil
+	found = append([]string{}, slices.Compact(found)...)
+	return Show(c, found, func(t *Table) {
+		for _, word := range found {
+			t.Row(word)
+		}
+	})
 }
 
 // candidates returns the words that may follow those typed.

@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNotRunning is the error for a socket that is not there, or at which nobody listens.
-var ErrNotRunning = errors.New("hermesd is not running")
+var ErrNotRunning = proto.Unavailable.Errorf("hermesd is not running")
 
 // Ask sends control a request, and waits for as long as control is there.
 func Ask[R any](c *Client, req proto.Request[R]) (reply R, err error) {

@@ -2,23 +2,50 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"hermesd/privsep/lib/display"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
 )
 
-// Complain prints an error, and its hint, on standard error.
+// Complain prints a warning, and its hint, on standard error. An error is returned, or given to Fail.
 func Complain(e proto.Error) {
-	fmt.Fprintln(os.Stderr, "hermesctl:", proto.Printable(e.Text))
-	if e.Hint != "" {
-		fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
+	if console.json {
+		tellJSON(warning{Warning: strings.TrimPrefix(e.Text, "warning: "), Code: NoteCode(e), Hint: e.Hint})
+		return
 	}
+	steps.Aside(func() {
+		fmt.Fprintln(os.Stderr, "hermesctl:", proto.Printable(e.Text))
+		if e.Hint != "" {
+			fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
+		}
+	})
+}
+
+// Inform prints a line on standard error that is neither a warning nor the result.
+func Inform(line string) {
+	if console.json {
+		tellJSON(notice{line})
+		return
+	}
+	steps.Aside(func() { fmt.Fprintln(os.Stderr, proto.Printable(line)) })
+}
+
+// ShowText prints a text that is written for people, such as help.
+func (c *Client) ShowText(text string) error {
+	if c.JSON {
+		return PrintJSON(struct {
+			Text string `json:"text"`
+		}{text})
+	}
+	_, err := io.WriteString(Stdout, text)
+	return err
 }
 
 // Warn shows the warnings of a change, and passes its error on.
@@ -32,11 +59,7 @@ func Warn(changed tocontrol.Changed, err error) error {
 // Show prints v as JSON under -j, and otherwise calls text.
 func Show[T any](c *Client, v T, text func(t *Table)) error {
 	if c.JSON {
-		line, err := display.EncodeJSON(v)
-		if err == nil {
-			_, err = os.Stdout.Write(line)
-		}
-		return err
+		return PrintJSON(v)
 	}
 	var padded, trimmed strings.Builder
 	t := &Table{tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)}
@@ -45,7 +68,7 @@ func Show[T any](c *Client, v T, text func(t *Table)) error {
 	for line := range strings.Lines(padded.String()) {
 		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	_, err := os.Stdout.WriteString(trimmed.String())
+	_, err := io.WriteString(Stdout, trimmed.String())
 	return err
 }
 

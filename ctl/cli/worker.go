@@ -95,7 +95,7 @@ func (c *Client) dialProfile() (*os.File, error) {
 		return nil, proto.NoProfile(c.Profile)
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%s: permission denied: you are not in its access.group", c.Profile)
+		return nil, proto.Denied.Errorf("%s: permission denied: you are not in its access.group", c.Profile)
 	}
 	return conn, err
 }
@@ -109,7 +109,7 @@ func (s *Worker) Lost() error {
 	if s.dismissal != nil {
 		return s.dismissal
 	}
-	return errors.New("the profile was stopped, or has failed")
+	return proto.Unavailable.Errorf("the profile was stopped, or has failed")
 }
 
 // Call sends the worker a request.

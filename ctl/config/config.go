@@ -5,12 +5,9 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"os"
 	"strings"
 
 	"hermesd/ctl/cli"
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 )
 
@@ -34,7 +31,7 @@ func configSet(c *cli.Client, args cli.Args) error {
 	}
 	changed, err := cli.Ask(c, tocontrol.SetKey{Profile: c.Scope(args), Key: args.At(0), Value: value})
 	for _, line := range changed.Understood {
-		fmt.Fprintln(os.Stderr, proto.Printable(line))
+		cli.Inform(line)
 	}
 	return cli.Warn(changed, err)
 }

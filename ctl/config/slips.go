@@ -28,7 +28,7 @@ func checkGlob(key string, values []string) error {
 	if len(files) < 2 {
 		return nil
 	}
-	return proto.Hinted("quote the star, as '*'; if these names are meant, add them one at a time",
+	return proto.Invalid.Hinted("quote the star, as '*'; if these names are meant, add them one at a time",
 		"%d of the values are files in this directory, such as %q: the shell seems to have expanded a *",
 		len(files), files[0])
 }
@@ -48,5 +48,5 @@ func checkAssignment(c *cli.Client, args cli.Args) error {
 	} else if c.ProfileNamed {
 		command = "hermesctl -p " + c.Profile + " config set"
 	}
-	return proto.Hinted(command+" terminal.env."+name+" "+value, "each variable is a key of its own")
+	return proto.Invalid.Hinted(command+" terminal.env."+name+" "+value, "each variable is a key of its own")
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -32,7 +34,7 @@ var Commands = slices.Concat(
 
 func cronCreate(c *cli.Client, args cli.Args) error {
 	if args.Has("--prompt") && len(args.Operands) > 1 {
-		return errors.New("the prompt is given twice")
+		return proto.Invalid.Errorf("the prompt is given twice")
 	}
 	return changeJob(c, "create", args, toworker.CronJob{Schedule: args.At(0), Prompt: args.At(1)})
 }
@@ -56,6 +58,9 @@ func changeJob(c *cli.Client, action string, args cli.Args, j toworker.CronJob) 
 	j.Dir = args.Value("--workdir")
 	if j.Repeat, err = args.Number("--repeat"); err != nil {
 		return err
+	}
+	if args.Has("--wait") {
+		steps.Begin("waiting for the job")
 	}
 	jobs, err := askCron(c, toworker.Cron{Action: action, Job: j, Wait: args.Has("--wait")})
 	if err != nil || action == "remove" {

@@ -5,11 +5,11 @@ package daemon
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tochild"
 	"hermesd/privsep/proto/toparent"
@@ -74,12 +74,27 @@ func confinement(p toparent.Process) (names []string) {
 }
 
 func reload(c *cli.Client, _ cli.Args) error {
+	steps.Begin("reloading")
 	checked, err := cli.Ask(c, tochild.Reload{})
-	for _, line := range append(checked.Warnings, checked.Errors...) {
-		fmt.Fprintln(os.Stderr, proto.Printable(line))
-	}
+	showFaults(c, checked.Warnings, checked.Errors)
 	if len(checked.Errors) > 0 {
-		return &proto.Error{Text: "files with errors were not applied; the other files are in force"}
+		return proto.Invalid.Errorf("files with errors were not applied; the other files are in force")
 	}
 	return err
+}
+
+// showFaults prints each as file:line: message, as a compiler would.
+func showFaults(c *cli.Client, warnings, faults []string) {
+	if !c.JSON {
+		for _, line := range append(warnings, faults...) {
+			cli.Inform(line)
+		}
+		return
+	}
+	for _, line := range warnings {
+		cli.Complain(proto.Error{Text: line})
+	}
+	for _, line := range faults {
+		cli.Fail(proto.Invalid.Errorf("%s", line))
+	}
 }

@@ -13,7 +13,9 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/todeps"
 )
@@ -35,14 +37,15 @@ func auditDeps(c *cli.Client, args cli.Args) (err error) {
 	failOn := strings.ToLower(cmp.Or(args.Value("--fail-on"), todeps.Severities[0]))
 	m.FailOn = strings.Replace(failOn, "moderate", "medium", 1)
 	if !slices.Contains(todeps.Severities, m.FailOn) {
-		return fmt.Errorf("--fail-on takes one of %s", strings.Join(todeps.Severities, ", "))
+		return proto.Invalid.Errorf("--fail-on takes one of %s", strings.Join(todeps.Severities, ", "))
 	}
 	m.Skip = args.Words("--skip")
 	for _, source := range m.Skip {
 		if !slices.Contains(todeps.PackageSources, source) {
-			return fmt.Errorf("--skip takes some of %s", strings.Join(todeps.PackageSources, ", "))
+			return proto.Invalid.Errorf("--skip takes some of %s", strings.Join(todeps.PackageSources, ", "))
 		}
 	}
+	steps.Begin("checking packages for known vulnerabilities")
 	if m.Archives, err = findArchives(args.Values("--offline")); err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func findArchives(names []string) (archives []todeps.OSVArchive, err error) {
 			here, _ := filepath.Glob(name + "/*.zip")
 			below, _ := filepath.Glob(name + "/*/*.zip")
 			if files = append(here, below...); files == nil {
-				return nil, fmt.Errorf("%s holds no zip file", name)
+				return nil, proto.Invalid.Errorf("%s holds no zip file", name)
 			}
 		}
 		for _, file := range files {
@@ -114,7 +117,8 @@ func findArchives(names []string) (archives []todeps.OSVArchive, err error) {
 				return nil, err
 			}
 			if !info.Mode().IsRegular() || info.Size() > todeps.MaxOSVArchive {
-				return nil, fmt.Errorf("%s is not a file within the limit of %d MB", file, todeps.MaxOSVArchive>>20)
+				return nil, proto.Invalid.Errorf(
+					"%s is not a file within the limit of %d MB", file, todeps.MaxOSVArchive>>20)
 			}
 			archives = append(archives, todeps.OSVArchive{Name: file, Size: info.Size()})
 		}
@@ -125,17 +129,20 @@ func findArchives(names []string) (archives []todeps.OSVArchive, err error) {
 // pipeArchives returns a pipe that holds them, one after another.
 func pipeArchives(archives []todeps.OSVArchive) (*os.File, error) {
 	var parts []io.Reader
+	var total int64
 	for _, archive := range archives {
 		f, err := os.Open(archive.Name)
 		if err != nil {
 			return nil, err
 		}
 		parts = append(parts, io.LimitReader(f, archive.Size))
+		total += archive.Size
 	}
 	r, w, err := os.Pipe()
 	if err == nil {
 		go func() {
-			_, _ = io.Copy(w, io.MultiReader(parts...)) // the job reports one that ends early
+			all := steps.Reader(io.MultiReader(parts...), "reading advisories", total)
+			_, _ = io.Copy(w, all) // the job reports one that ends early
 			w.Close()
 		}()
 	}

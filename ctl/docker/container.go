@@ -12,7 +12,6 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/relay"
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
 	"hermesd/privsep/proto/toinit"
 	"hermesd/privsep/proto/toworker"
@@ -163,7 +162,7 @@ func eachContainer(c *cli.Client, args cli.Args, do func(name, id string) error)
 	for _, name := range args.Operands {
 		c.Profile = profile
 		if err := do(name, resolveContainer(c, name)); err != nil {
-			cli.Complain(proto.ErrorFrom(err))
+			cli.Fail(err)
 			status = cli.ExitStatus(1)
 		}
 	}

@@ -67,6 +67,7 @@ func CommandLine() []string {
 
 // docker answers one call of Docker's client, with its exit status.
 func docker(c *cli.Client, outer cli.Args) error {
+	cli.PrintsBytes()
 	for _, cmd := range verbs {
 		words := strings.Fields(cmd.Words)
 		if len(outer.Operands) < len(words) || !slices.Equal(outer.Operands[:len(words)], words) {
@@ -76,7 +77,7 @@ func docker(c *cli.Client, outer cli.Args) error {
 		args, err := cli.ParseArgs(cmd.Usage, outer.Operands[len(words):])
 		if err != nil {
 			c.Failure = proto.StatusFailed
-			return proto.Hinted("man "+programName, "docker %s is refused: %v", cmd.Words, err)
+			return proto.Usage.Hinted("man "+programName, "docker %s is refused: %v", cmd.Words, err)
 		}
 		return cmd.Run(c, args)
 	}
@@ -84,6 +85,6 @@ func docker(c *cli.Client, outer cli.Args) error {
 	for _, cmd := range verbs {
 		known = append(known, cmd.Words)
 	}
-	return proto.Hinted("man "+programName,
+	return proto.Usage.Hinted("man "+programName,
 		"%.40q is not one of %s's commands: %s", outer.At(0), programName, strings.Join(known, ", "))
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toboard"
 	"hermesd/privsep/proto/tocontrol"
@@ -43,6 +44,7 @@ func (e *examination) fault(check, fix, format string, args ...any) {
 
 func (e *examination) add(status, check, fix, detail string) {
 	e.findings = append(e.findings, tocontrol.Finding{Check: check, Status: status, Detail: detail, Fix: fix})
+	steps.Say(fmt.Sprintf("examining: %d checks done, the last of them %s", len(e.findings), check))
 }
 
 // soundUnless reports a check as sound if it has found nothing.
@@ -56,6 +58,7 @@ func doctor(c *cli.Client, args cli.Args) error {
 	if args.Has("--ack") {
 		return acknowledge(c, args.Values("--ack"))
 	}
+	steps.Begin("examining")
 	e := &examination{Client: c}
 	e.kernel()
 	if daemon, err := cli.Ask(c, toparent.Status{}); err != nil {

@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/shellword"
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toclient"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
 )
@@ -29,7 +32,7 @@ func importHome(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	} else if c.Profile != "default" {
-		return proto.Hinted("--as "+c.Profile+" makes that the home's root, and the prefix of its profiles",
+		return proto.Invalid.Hinted("--as "+c.Profile+" makes that the home's root, and the prefix of its profiles",
 			"import takes a whole home, not the profile of -p or HERMES_PROFILE")
 	}
 	var err error
@@ -45,7 +48,8 @@ func importHome(c *cli.Client, args cli.Args) error {
 		return err
 	}
 	reader := privsep.NewChan(ours, "hermesd", "")
-	go func() { _ = reader.Serve(privsep.Table{privsep.On(agentHome{dir}.read)}) }()
+	go func() { _ = reader.Serve(privsep.Table{privsep.On(counted(agentHome{dir}))}) }()
+	steps.Begin("importing")
 	m.Source = theirs
 	reports, err := cli.Ask(c, m)
 	if err == nil {
@@ -58,6 +62,18 @@ func importHome(c *cli.Client, args cli.Args) error {
 		}
 	}
 	return err
+}
+
+// counted reads a home, and shows how many files it has opened.
+func counted(h agentHome) func(toclient.ReadSource) (tocontrol.HomeEntry, error) {
+	var files atomic.Int64
+	return func(m toclient.ReadSource) (tocontrol.HomeEntry, error) {
+		entry, err := h.read(m)
+		if entry.File != nil {
+			steps.Say(fmt.Sprintf("importing: %d files read", files.Add(1)))
+		}
+		return entry, err
+	}
 }
 
 func printImported(t *cli.Table, reports []tocontrol.ImportedProfile, dryRun bool) {

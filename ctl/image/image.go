@@ -13,8 +13,6 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
-	"hermesd/privsep"
-	"hermesd/privsep/lib/progress"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
 )
@@ -40,13 +38,10 @@ func imageImport(c *cli.Client, args cli.Args) error {
 	if err != nil {
 		return err
 	}
-	reporter, finish, err := steps.Show(args.Has("-q"))
-	if err != nil {
+	if m.Progress, err = steps.Reporter(); err != nil {
 		return err
 	}
-	if m.Progress, err = privsep.Dup(reporter); err != nil {
-		return err
-	}
+	steps.Begin("importing " + m.Name)
 	// The daemon gets a pipe, never a descriptor of the caller's own.
 	unread := make(chan error, 1)
 	if source != nil {
@@ -56,14 +51,13 @@ func imageImport(c *cli.Client, args cli.Args) error {
 		}
 		go func() {
 			defer archive.Close()
-			counted := progress.Reader(source, reporter, "reading "+m.Source, source.size)
+			counted := steps.Reader(source, "reading "+m.Source, source.size)
 			if _, err := io.Copy(archive, counted); !errors.Is(err, syscall.EPIPE) {
 				unread <- err
 			}
 		}()
 	}
 	image, err := cli.Ask(c, m)
-	finish()
 	if err != nil && len(unread) > 0 {
 		return cmp.Or(<-unread, err)
 	}

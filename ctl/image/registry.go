@@ -35,15 +35,17 @@ func fromRegistry(m *tocontrol.ImportImage, reference string, args cli.Args) (er
 	switch {
 	// These two are not quoted, and never reach the log.
 	case pinned && (!strings.HasPrefix(digest, "sha256:") || strings.Contains(digest, "@")):
-		return errors.New("in a reference, only sha256:DIGEST may follow @; " +
+		return proto.Invalid.Errorf("in a reference, only sha256:DIGEST may follow @; " +
 			"for a password, use --user and standard input")
 	case strings.Contains(user, ":"):
-		return errors.New("--user takes the name alone, and reads the password from standard input")
+		return proto.Invalid.Errorf("--user takes the name alone, and reads the password from standard input")
 	case strings.Contains(reference, "://"):
-		return fmt.Errorf("%s is a URL; give a file, or a reference such as registry.example.com/team/image:tag",
+		return proto.Invalid.Errorf(
+			"%s is a URL; give a file, or a reference such as registry.example.com/team/image:tag",
 			reference)
 	case args.Has("--tag"):
-		return fmt.Errorf("there is no file %s, and --tag is for an archive; a reference ends in its own :tag",
+		return proto.Invalid.Errorf(
+			"there is no file %s, and --tag is for an archive; a reference ends in its own :tag",
 			reference)
 	case user != "":
 		m.Access.User = user
@@ -67,7 +69,8 @@ func readRegistryPassword() (string, error) {
 	typed, err := read()
 	password := strings.TrimRight(strings.TrimPrefix(string(typed), "\ufeff"), "\r\n")
 	if err == nil && (password == "" || len(typed) > tosecretd.MaxSecret) {
-		err = fmt.Errorf("--user reads a password of up to %d KB from standard input", tosecretd.MaxSecret>>10)
+		err = proto.Invalid.Errorf(
+			"--user reads a password of up to %d KB from standard input", tosecretd.MaxSecret>>10)
 	}
 	return password, err
 }

@@ -2,7 +2,6 @@ package image
 
 import (
 	"archive/tar"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -31,18 +30,19 @@ func openImageSource(m *tocontrol.ImportImage, args cli.Args) (*source, error) {
 	_, err := os.Lstat(name)
 	guessed := !forced && err != nil && !looksLikeFile(name)
 	if guessed && looksLikeFile(m.Name) {
-		return nil, fmt.Errorf("the image's name comes first, and then its source: image import %s %s", name, m.Name)
+		return nil, proto.Invalid.Errorf(
+			"the image's name comes first, and then its source: image import %s %s", name, m.Name)
 	}
 	if forced || guessed {
 		return nil, fromRegistry(m, reference, args)
 	}
 	if args.Has("--user") {
-		return nil, errors.New("--user is for a registry, and this source is a file")
+		return nil, proto.Invalid.Errorf("--user is for a registry, and this source is a file")
 	}
 	if name == "-" {
 		m.Source = "standard input"
 		if term.IsTerminal(0) {
-			return nil, errors.New("standard input is a terminal, not an archive")
+			return nil, proto.Invalid.Errorf("standard input is a terminal, not an archive")
 		}
 		return &source{Reader: os.Stdin}, nil
 	}
@@ -76,7 +76,7 @@ func packLayout(dir string) (*source, error) {
 		return nil, err
 	}
 	if _, err := root.Stat("index.json"); err != nil {
-		return nil, proto.Hinted("for a root file system: tar -C DIR -c . | hermesctl image import NAME -",
+		return nil, proto.Invalid.Hinted("for a root file system: tar -C DIR -c . | hermesctl image import NAME -",
 			"%s is a directory, and not an OCI layout: it has no index.json", dir)
 	}
 	blobs, err := fs.Glob(root.FS(), "blobs/*/*")
@@ -84,7 +84,7 @@ func packLayout(dir string) (*source, error) {
 		return nil, err
 	}
 	if blobs == nil {
-		return nil, fmt.Errorf("%s is not an OCI layout: it has no blobs that can be read", dir)
+		return nil, proto.Invalid.Errorf("%s is not an OCI layout: it has no blobs that can be read", dir)
 	}
 	r, w := io.Pipe()
 	go func() {

@@ -2,7 +2,6 @@ package kanban
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,7 +23,6 @@ var boardCommands = slices.Concat(
 )
 
 func memberList(c *cli.Client, args cli.Args) error {
-	c.JSON = c.JSON || args.Has("--json")
 	slug := cmp.Or(boardOf(args), toboard.DefaultBoard)
 	boards, err := askBoards(c, toboard.ListBoards{})
 	if err != nil {
@@ -32,7 +30,7 @@ func memberList(c *cli.Client, args cli.Args) error {
 	}
 	at := slices.IndexFunc(boards, func(b toboard.Board) bool { return b.Slug == slug })
 	if at < 0 {
-		return fmt.Errorf("no board named %s", slug)
+		return proto.NotFound.Errorf("no board named %s", slug)
 	}
 	return cli.Show(c, boards[at].Members, func(t *cli.Table) {
 		for _, name := range boards[at].Members {
@@ -49,7 +47,7 @@ func boardRemove(c *cli.Client, args cli.Args) error {
 			return err
 		}
 		if len(cards) > 0 {
-			return proto.Hinted("add --delete to lose them", "%s has tasks, which may be archived ones", slug)
+			return proto.Conflict.Hinted("add --delete to lose them", "%s has tasks, which may be archived ones", slug)
 		}
 	}
 	_, err := cli.Ask(c, toboard.ChangeBoard{Action: "delete", Board: toboard.Board{Slug: slug}})
@@ -73,8 +71,7 @@ func changeMembers(action string) func(*cli.Client, cli.Args) error {
 	}
 }
 
-func boardList(c *cli.Client, args cli.Args) error {
-	c.JSON = c.JSON || args.Has("--json")
+func boardList(c *cli.Client, _ cli.Args) error {
 	boards, err := askBoards(c, toboard.ListBoards{})
 	if err != nil {
 		return err

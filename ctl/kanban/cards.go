@@ -15,7 +15,6 @@ import (
 
 // askCards sends a request, with what the options that several commands share add to it.
 func askCards(c *cli.Client, args cli.Args, m toboard.Kanban) (_ []toboard.Card, err error) {
-	c.JSON = c.JSON || args.Has("--json")
 	m.Board = boardOf(args)
 	m.Claim = args.Value("--claim")
 	m.Card.ID = cardID(m.Card.ID)
@@ -31,7 +30,7 @@ func askCards(c *cli.Client, args cli.Args, m toboard.Kanban) (_ []toboard.Card,
 		if wait, notSpan := times.ParseSpan(text); notSpan == nil {
 			at = time.Now().Add(wait)
 		} else if err != nil {
-			return nil, err
+			return nil, proto.Invalid.Wrap(err)
 		}
 		m.Card.ScheduledAt = at.Unix()
 	}
@@ -52,7 +51,8 @@ func spanOption(args cli.Args, name string) (time.Duration, error) {
 	if n, err := args.Number(name); err == nil {
 		return time.Duration(n) * time.Second, nil
 	}
-	return times.ParseSpan(args.Value(name))
+	span, err := times.ParseSpan(args.Value(name))
+	return span, proto.Invalid.Wrap(err)
 }
 
 // changeCards sends a request for each id, and goes on past those that fail.
@@ -66,7 +66,7 @@ func changeCards(c *cli.Client, args cli.Args, m toboard.Kanban, ids ...string) 
 			return err
 		}
 		if err != nil {
-			cli.Complain(proto.ErrorFrom(err))
+			cli.Fail(err)
 			failed = cli.ExitStatus(1)
 		}
 	}

@@ -72,7 +72,7 @@ func kanbanOnBoard(c *cli.Client, args cli.Args) error {
 				return cli.Misused(err, cmd.Words+" "+cmd.Usage, cli.StatusUsage)
 			}
 			inner.Options = append(inner.Options, cli.Option{Name: "--board", Value: args.At(0)})
-			c.JSON = c.JSON || inner.Has("-j")
+			c.UseJSON(c.JSON || inner.Has("-j", "--json"))
 			return cmd.Run(c, inner)
 		}
 	}

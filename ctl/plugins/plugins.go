@@ -5,7 +5,6 @@ package plugins
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/origin"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tomcp"
@@ -42,6 +42,7 @@ func pluginsInstall(c *cli.Client, args cli.Args) (err error) {
 	if m.Origin, err = origin.Of(args, tomcp.MaxPlugin); err != nil {
 		return err
 	}
+	steps.Begin("fetching and checking the plugin")
 	p, err := cli.Ask(c, m)
 	if err == nil && p.State == tocontrol.PluginNeedsConsent && args.Has("-y", "--yes") {
 		p, err = cli.Ask(c, tocontrol.ConsentToPlugin{Profile: c.Profile, Name: p.Name, Hash: p.Hash, Grant: asksOf(p)})
@@ -91,7 +92,7 @@ func pluginsConsent(c *cli.Client, args cli.Args) error {
 	}
 	some := args.Has("--grant") || args.Has("--none")
 	if m.Revoke && some || args.Has("--grant") && args.Has("--none") {
-		return errors.New("give only one of --grant, --none and --revoke")
+		return proto.Invalid.Errorf("give only one of --grant, --none and --revoke")
 	}
 	list, err := cli.Ask(c, tocontrol.ListPlugins{Profile: c.Profile, Name: m.Name})
 	if err != nil {
@@ -127,7 +128,7 @@ func askConsent(c *cli.Client, p tocontrol.Plugin) (grant []string, err error) {
 		return nil, err
 	}
 	if !cli.IsTerminal() || c.JSON {
-		return nil, proto.Hinted("give --yes for all of it, or --grant for each item",
+		return nil, proto.Invalid.Hinted("give --yes for all of it, or --grant for each item",
 			"nothing has changed, as there is no terminal to ask on")
 	}
 	lines := bufio.NewReader(os.Stdin)
@@ -147,7 +148,7 @@ func askConsent(c *cli.Client, p tocontrol.Plugin) (grant []string, err error) {
 		}
 		return grant, nil
 	}
-	return nil, errors.New("nothing has changed")
+	return nil, proto.Cancelled.Errorf("nothing has changed")
 }
 
 func pluginsList(c *cli.Client, _ cli.Args) error {
@@ -171,6 +172,7 @@ func pluginsRemove(c *cli.Client, args cli.Args) error {
 }
 
 func mcpCheck(c *cli.Client, args cli.Args) error {
+	steps.Begin("checking MCP servers")
 	checks, err := cli.Ask(c, toworker.CheckMCP{Profile: c.Profile, Name: args.At(0), Connect: args.Has("--connect")})
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ var ApprovalCommands = []cli.Command{
 func approve(c *cli.Client, args cli.Args) error {
 	choice := strings.ToLower(cmp.Or(args.At(1), toegressd.Once))
 	if choice == proto.Deny {
-		return fmt.Errorf("%q is not once, session or always", choice)
+		return proto.Invalid.Errorf("%q is not once, session or always", choice)
 	}
 	return answer(c, args.At(0), choice)
 }

@@ -37,7 +37,7 @@ func profileAlias(c *cli.Client, args cli.Args) error {
 	script := filepath.Join(dir, name)
 	info, err := os.Lstat(script)
 	if err == nil && !isAlias(script, info) {
-		return proto.Hinted("--name gives the alias another name", "%s exists, and is not an alias", script)
+		return proto.Exists.Hinted("--name gives the alias another name", "%s exists, and is not an alias", script)
 	}
 	if args.Has("--remove") {
 		return os.Remove(script)
@@ -50,7 +50,8 @@ func profileAlias(c *cli.Client, args cli.Args) error {
 	for _, other := range filepath.SplitList(os.Getenv("PATH")) {
 		other = filepath.Join(other, name)
 		if info, err := os.Stat(other); err == nil && info.Mode().IsRegular() && !isAlias(other, info) {
-			return proto.Hinted("--name gives the alias another name", "the alias would be confused with %s", other)
+			return proto.Exists.Hinted("--name gives the alias another name",
+				"the alias would be confused with %s", other)
 		}
 	}
 	if err := writeAlias(dir, name, profile, c.Rundir); err != nil {

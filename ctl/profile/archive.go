@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/sizes"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
@@ -28,16 +27,17 @@ func profileExport(c *cli.Client, args cli.Args) error {
 	file := cmp.Or(args.Value("-o"), "-")
 	if file == "-" {
 		if term.IsTerminal(1) {
-			return errors.New("an archive is not written to a terminal; give -o file")
+			return proto.Invalid.Errorf("an archive is not written to a terminal; give -o file")
 		}
+		cli.PrintsBytes()
 		return export(c, name, os.Stdout)
 	}
 	info, err := os.Lstat(file)
 	if err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; without -o, the archive goes to standard output", file)
+		return proto.Invalid.Errorf("%s is not a regular file; without -o, the archive goes to standard output", file)
 	}
 	if err == nil && info.Size() > 0 && !args.Has("--force") && archivedProfile(file) != name {
-		return proto.Hinted("choose another name, or add --force to replace it",
+		return proto.Exists.Hinted("choose another name, or add --force to replace it",
 			"%s exists, and is not an earlier archive of %s", file, name)
 	}
 	return writeArchive(file, func(out io.Writer) error {
@@ -77,9 +77,10 @@ func export(c *cli.Client, profile string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	steps.Begin("exporting " + profile)
 	copied := make(chan error, 1)
 	go func() {
-		_, err := io.Copy(out, r)
+		_, err := io.Copy(out, steps.Reader(r, "exporting "+profile, 0))
 		r.Close()
 		copied <- err
 	}()
@@ -105,16 +106,19 @@ func profileRestore(c *cli.Client, args cli.Args) (err error) {
 			return err
 		}
 	}
-	if info, err := in.Stat(); err == nil && info.IsDir() {
-		return proto.Hinted("a Hermes Agent home is moved in by hermesctl import",
+	info, err := in.Stat()
+	if err == nil && info.IsDir() {
+		return proto.Invalid.Hinted("a Hermes Agent home is moved in by hermesctl import",
 			"%s is a directory, not an archive", in.Name())
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err
 	}
+	steps.Begin("restoring")
+	counted := steps.Reader(in, "restoring", steps.SizeOf(info))
 	go func() {
-		_, _ = io.Copy(w, in) // the reader finds out that the archive is cut short
+		_, _ = io.Copy(w, counted) // the reader finds out that the archive is cut short
 		w.Close()
 	}()
 	m.Archive = r
@@ -128,7 +132,7 @@ func profileRestore(c *cli.Client, args cli.Args) (err error) {
 func parseMaxSize(text string) (int64, error) {
 	mb, ok := sizes.Megabytes(text)
 	if !ok {
-		return 0, fmt.Errorf("--max-size %s is not a size such as 500M, 100G or 2T", text)
+		return 0, proto.Invalid.Errorf("--max-size %s is not a size such as 500M, 100G or 2T", text)
 	}
 	return mb << 20, nil
 }

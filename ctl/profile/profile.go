@@ -3,12 +3,12 @@ package profile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
@@ -35,7 +35,10 @@ func profileCreate(c *cli.Client, args cli.Args) error {
 	}
 	m.Checkpoint = args.Value("--checkpoint")
 	if args.Has("--checkpoint") && (m.Clone == "" || m.Checkpoint == "") {
-		return errors.New("--checkpoint names a checkpoint of the profile that --clone does")
+		return proto.Invalid.Errorf("--checkpoint names a checkpoint of the profile that --clone does")
+	}
+	if m.Clone != "" {
+		steps.Begin("cloning " + m.Clone)
 	}
 	return cli.Warn(cli.Ask(c, m))
 }

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
@@ -25,6 +25,7 @@ func profileDelete(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	}
+	steps.Begin("deleting " + m.Profile)
 	return cli.Warn(cli.Ask(c, m))
 }
 
@@ -98,7 +99,7 @@ func confirm(question string) error {
 	fmt.Fprint(os.Stderr, question, " [y/N] ")
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was deleted")
+		return proto.Cancelled.Errorf("nothing was deleted")
 	}
 	return nil
 }

@@ -10,12 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/ctl/cli"
-	"hermesd/ctl/cli/relay"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
 	"hermesd/privsep/proto/toinit"
-	"hermesd/privsep/proto/tosandboxd"
 )
 
 // inSandbox splits :path or profile:path. A colon after a slash is part of a host's path.
@@ -29,35 +28,34 @@ func cp(c *cli.Client, args cli.Args) error {
 	from, fromPath, out := inSandbox(source)
 	to, toPath, in := inSandbox(destination)
 	if in == out {
-		return errors.New("exactly one path must be in the sandbox: write it as :path, or profile:path")
+		return proto.Invalid.Errorf("exactly one path must be in the sandbox: write it as :path, or profile:path")
 	}
 	req := toinit.Exec{Where: toinit.Where{Task: args.Value("--task"), Lasting: true}}
 	var transfer func(toinit.Streams) error
 	if in {
-		if _, err := os.Stat(source); err != nil {
+		info, err := os.Stat(source)
+		if err != nil {
 			return err
 		}
 		c.Profile = cmp.Or(to, c.Profile)
-		req.Argv = toinit.Argv(tosandboxd.Tool, "unpack", toPath, source)
-		transfer = func(s toinit.Streams) error { return sendFiles(s.Stdin, source) }
+		req.Argv = toolArgv(c, "unpack", toPath, source)
+		transfer = func(s toinit.Streams) error {
+			return sendFiles(steps.Writer(s.Stdin, "copying", steps.SizeOf(info)), source)
+		}
 	} else {
 		c.Profile = cmp.Or(from, c.Profile)
-		req.Argv = toinit.Argv(tosandboxd.Tool, "pack", fromPath)
+		req.Argv = toolArgv(c, "pack", fromPath)
 		transfer = func(s toinit.Streams) error { return receiveFiles(s.Stdout, destination, fromPath) }
 	}
-	return relay.Run(c, req, func(_ *cli.Worker, s toinit.Streams) func(*toclient.Exit) error {
-		finishStderr := relay.Pass(os.Stderr, s.Stderr, 0)
+	return runTool(c, req, func(s toinit.Streams) func(*toclient.Exit) error {
+		steps.Begin("copying")
 		done := make(chan error, 1)
 		go func() {
 			done <- transfer(s)
 			s.Stdin.Close()
 			s.Stdout.Close()
 		}()
-		return func(exit *toclient.Exit) error {
-			transferErr := noteInterruption(exit, <-done)
-			stderrErr := finishStderr()
-			return cmp.Or(transferErr, stderrErr)
-		}
+		return func(exit *toclient.Exit) error { return noteInterruption(exit, <-done) }
 	})
 }
 
@@ -75,7 +73,7 @@ func noteInterruption(exit *toclient.Exit, err error) error {
 	return err
 }
 
-func sendFiles(archive *os.File, source string) error {
+func sendFiles(archive io.Writer, source string) error {
 	err := tarcopy.Pack(archive, source, func(path string) {
 		cli.Complain(proto.Error{Text: path + " is not a file, and is left out"})
 	})
@@ -86,7 +84,7 @@ func sendFiles(archive *os.File, source string) error {
 }
 
 func receiveFiles(archive *os.File, destination, source string) error {
-	if err := tarcopy.Unpack(archive, destination, source); err != nil {
+	if err := tarcopy.Unpack(steps.Reader(archive, "copying", 0), destination, source); err != nil {
 		return err
 	}
 	_, _ = io.CopyN(io.Discard, archive, 1<<20) // the end of the archive

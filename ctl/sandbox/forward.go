@@ -21,7 +21,7 @@ func forward(c *cli.Client, args cli.Args) error {
 	hostPort, hostErr := strconv.ParseUint(ports[0], 10, 16)
 	port, err := strconv.ParseUint(ports[len(ports)-1], 10, 16)
 	if len(ports) > 2 || hostErr != nil || err != nil || port == 0 {
-		return fmt.Errorf("%q is not a port, or host-port:sandbox-port", args.At(0))
+		return proto.Invalid.Errorf("%q is not a port, or host-port:sandbox-port", args.At(0))
 	}
 	s, err := c.Attach()
 	if err != nil {

@@ -45,13 +45,13 @@ func kill(c *cli.Client, args cli.Args) error {
 	hint := "hermesctl -p " + c.Profile + " commands"
 	if req.All == (len(args.Operands) > 0) {
 		c.Failure = cli.StatusUsage
-		return proto.Hinted(hint, "give either the ids of commands, or --all")
+		return proto.Usage.Hinted(hint, "give either the ids of commands, or --all")
 	}
 	for _, word := range args.Operands {
 		id, err := strconv.Atoi(word)
 		if err != nil || id <= 0 {
 			c.Failure = cli.StatusUsage
-			return proto.Hinted(hint, "%.20q is not the id of a command", word)
+			return proto.Usage.Hinted(hint, "%.20q is not the id of a command", word)
 		}
 		req.IDs = append(req.IDs, id)
 	}

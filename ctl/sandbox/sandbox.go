@@ -4,7 +4,6 @@ package sandbox
 
 import (
 	"cmp"
-	"fmt"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/relay"
@@ -50,19 +49,20 @@ func execCommand(c *cli.Client, args cli.Args) error {
 
 func shell(c *cli.Client, args cli.Args) error {
 	run := relayAll
-	if cli.IsTerminal() {
+	pty := cli.IsTerminal() && !c.JSON
+	if pty {
 		c.WarnOfCompromises()
 		run = watch.Shell
 	}
-	return execute(c, args, []string{"sh", "-c", toworker.Shell}, cli.IsTerminal(), run)
+	return execute(c, args, []string{"sh", "-c", toworker.Shell}, pty, run)
 }
 
-func relayAll(c *cli.Client, req toinit.Exec) error { return relay.Run(c, req, relay.All) }
+func relayAll(c *cli.Client, req toinit.Exec) error { return relay.Interact(c, req) }
 
 func execute(c *cli.Client, args cli.Args, argv []string, pty bool, run func(*cli.Client, toinit.Exec) error) error {
 	timeout, err := times.ParseDuration(cmp.Or(args.Value("--timeout"), "0"))
 	if err != nil {
-		return fmt.Errorf("--timeout: %w", err)
+		return proto.Invalid.Errorf("--timeout: %w", err)
 	}
 	req := relay.Exec(argv, pty)
 	req.Dir = []byte(args.Value("-C"))
@@ -70,7 +70,7 @@ func execute(c *cli.Client, args cli.Args, argv []string, pty bool, run func(*cl
 	req.Timeout = timeout
 	req.Variables = args.Values("-e")
 	if err := environ.CheckAll(req.Variables); err != nil { // a message would mend what is not UTF-8
-		return fmt.Errorf("-e is refused: %w", err)
+		return proto.Invalid.Errorf("-e is refused: %w", err)
 	}
 	return run(c, req)
 }

@@ -25,6 +25,7 @@ var RedactCommands = []cli.Command{
 
 // redactStream masks its input: stored values in secretd, and then patterns here.
 func redactStream(c *cli.Client, _ cli.Args) error {
+	cli.PrintsBytes()
 	c.Patience = 0
 	exited := make(chan toclient.Exit, 1)
 	s, err := c.Attach(privsep.Note(func(_ *privsep.Chan, exit toclient.Exit) { exited <- exit }))

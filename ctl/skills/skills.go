@@ -13,6 +13,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/origin"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
@@ -42,6 +43,7 @@ const (
 // skillsScan needs no daemon. The scanner confines itself, and gets the files on a pipe.
 func skillsScan(c *cli.Client, args cli.Args) error {
 	c.Failure = scanFailed
+	steps.Begin("scanning the skill")
 	report, err := runScanner(args.At(0))
 	if err != nil {
 		return err
@@ -113,6 +115,7 @@ func skillsInstall(c *cli.Client, args cli.Args) (err error) {
 	if m.Origin, err = origin.Of(args, toscan.MaxSkill); err != nil {
 		return err
 	}
+	steps.Begin("fetching and scanning the skill")
 	o, err := cli.Ask(c, m)
 	if err != nil {
 		return err
@@ -124,7 +127,7 @@ func skillsInstall(c *cli.Client, args cli.Args) (err error) {
 		}
 	})
 	if err == nil && !o.Installed {
-		return proto.Hinted(o.Hint, "%s is not installed: %s", o.Name, o.Reason)
+		return proto.Denied.Hinted(o.Hint, "%s is not installed: %s", o.Name, o.Reason)
 	}
 	return err
 }

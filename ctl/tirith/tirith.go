@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/bundle"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toworker"
 )
@@ -32,8 +34,9 @@ func installTirith(c *cli.Client, args cli.Args) (err error) {
 			return err
 		}
 	} else if args.Has("--checksums") {
-		return errors.New("--checksums is for a local file; a download comes with its own")
+		return proto.Invalid.Errorf("--checksums is for a local file; a download comes with its own")
 	}
+	steps.Begin("installing tirith")
 	installed, err := cli.Ask(c, req)
 	if err != nil {
 		return err

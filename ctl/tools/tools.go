@@ -89,13 +89,14 @@ func toolArguments(operand string) (text []byte, err error) {
 		}
 	}
 	if len(text) > toworker.MaxToolArguments {
-		return nil, fmt.Errorf("the arguments are longer than the limit of %d MB", toworker.MaxToolArguments>>20)
+		return nil, proto.Limit.Errorf(
+			"the arguments are longer than the limit of %d MB", toworker.MaxToolArguments>>20)
 	}
 	if text, err = dotenv.Decode(text); err != nil || strings.TrimSpace(string(text)) == "" {
 		return nil, err
 	}
 	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
-		return nil, proto.Hinted(`write them as '{"name": "value"}'`, "the arguments are not JSON: %v", err)
+		return nil, proto.Invalid.Hinted(`write them as '{"name": "value"}'`, "the arguments are not JSON: %v", err)
 	}
 	return text, nil
 }

@@ -77,7 +77,7 @@ func usage(c *cli.Client, args cli.Args) error {
 	case args.Has("--csv"):
 		err = r.writeCSV(os.Stdout)
 	case c.JSON:
-		err = r.writeJSON(os.Stdout)
+		err = r.writeJSON(cli.Stdout)
 	default:
 		err = r.printTables(c)
 	}

@@ -52,7 +52,7 @@ func (t *turn) exhausted() bool {
 
 func (t *turn) refusal() *proto.Error {
 	const format = "the budget is spent: a turn and its subagents may call the model %d times (agent.max_turns)"
-	return &proto.Error{Text: fmt.Sprintf(format, t.calls)}
+	return &proto.Error{Text: fmt.Sprintf(format, t.calls), Code: proto.Limit}
 }
 
 func (b *Budget) take(upgrade bool) bool {

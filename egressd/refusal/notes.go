@@ -47,7 +47,7 @@ func (n *Notes) Recent(since time.Time, succeeded bool) (recent []proto.Error) {
 	defer n.mu.Unlock()
 	for _, r := range n.list {
 		if !r.last.Before(since) && (r.Unfilled || r.Spending || !succeeded) {
-			recent = append(recent, proto.Error{Text: r.Reason, Hint: cmp.Or(r.Hint, r.Fix)})
+			recent = append(recent, proto.Error{Text: r.Reason, Code: proto.Denied, Hint: cmp.Or(r.Hint, r.Fix)})
 		}
 	}
 	return recent[max(0, len(recent)-maxShown):]

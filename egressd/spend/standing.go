@@ -71,7 +71,7 @@ func (s standing) describe() string {
 
 func (k *Keeper) refuseSpent(s standing) error {
 	hint := "hermesctl -p " + k.profile + " config set " + s.Key() + " AMOUNT"
-	return &Refusal{proto.Error{Text: toegressd.CapSpent + s.describe(), Hint: hint}}
+	return &Refusal{proto.Error{Text: toegressd.CapSpent + s.describe(), Code: proto.Limit, Hint: hint}}
 }
 
 func (k *Keeper) refuseUnpriced(c toegressd.Cap, model string) error {

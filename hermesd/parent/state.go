@@ -161,7 +161,7 @@ func (s *state) checkPresent(name string) error {
 		return proto.NoProfile(name)
 	}
 	if s.uids.Missing(name) {
-		return fmt.Errorf("%s is missing: %s/profiles/%[1]s is not there or is empty; "+
+		return proto.Unavailable.Errorf("%s is missing: %s/profiles/%[1]s is not there or is empty; "+
 			"mount its disk or put it back, or forget it with hermesctl profile delete --purge %[1]s", name, s.path)
 	}
 	return nil

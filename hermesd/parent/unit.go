@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -138,7 +137,7 @@ func (u *unit) awaitRetryLocked() error {
 		return fmt.Errorf("%s keeps failing, and restarts in %v: %w", u.name, wait.Round(time.Second), u.failure)
 	}
 	if !u.d.pause(wait) {
-		return errors.New("hermesd is stopping")
+		return proto.Unavailable.Errorf("hermesd is stopping")
 	}
 	return nil
 }

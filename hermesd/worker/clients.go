@@ -2,11 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"hermesd/hermesd/worker/gate"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -15,7 +15,7 @@ const maxTenants = 512
 
 var (
 	errRetired      = errors.New("whoever waits will wake the next worker")
-	errGroupChanged = errors.New("access.group has changed")
+	errGroupChanged = proto.Denied.Errorf("access.group has changed")
 )
 
 // clients keeps count of a profile's clients and of the work that has none, and so knows when the
@@ -54,9 +54,9 @@ func (cs *clients) configure(policy toworker.ConfigureWorker) {
 	defer cs.mu.Unlock()
 	for c := range cs.all {
 		if c.Tenant && policy.Group != cs.policy.Group {
-			dismiss(c, errGroupChanged.Error())
+			dismiss(c, errGroupChanged)
 		} else if c.Admitted() && *c.UID != 0 && policy.AdminGroup != cs.policy.AdminGroup {
-			dismiss(c, "daemon.admin_group has changed")
+			dismiss(c, proto.Denied.Errorf("daemon.admin_group has changed"))
 		}
 	}
 	cs.policy = policy
@@ -79,7 +79,7 @@ func (cs *clients) add(c *gate.Client, group int) error {
 		return errGroupChanged
 	}
 	if c.Tenant && len(cs.all) >= maxTenants {
-		return fmt.Errorf("the profile has %d clients, which is the limit", maxTenants)
+		return proto.Limit.Errorf("the profile has %d clients, which is the limit", maxTenants)
 	}
 	cs.all[c] = true
 	cs.changes++

@@ -62,7 +62,7 @@ func (w *worker) admit(_ *privsep.Chan, m toworker.Admit) {
 // serve serves a client that connected while group had the socket.
 func (w *worker) serve(c *gate.Client, group int) {
 	if err := w.clients.add(c, group); err != nil {
-		dismiss(c, err.Error())
+		dismiss(c, err)
 		return
 	}
 	go func() {
@@ -74,9 +74,9 @@ func (w *worker) serve(c *gate.Client, group int) {
 	}()
 }
 
-func dismiss(c *gate.Client, why string) {
+func dismiss(c *gate.Client, why error) {
 	go func() {
-		_ = privsep.Send(c.Chan, proto.Error{Text: why})
+		_ = privsep.Send(c.Chan, proto.ErrorFrom(proto.Unavailable.Wrap(why)))
 		c.Close()
 	}()
 }

@@ -16,6 +16,7 @@ const (
 // An Error is a failed call, as a person should read it.
 type Error struct {
 	Text   string
+	Code   Code   `json:",omitempty"`
 	Hint   string `json:",omitempty"` // what to do about it
 	Status int    `json:",omitempty"` // StatusRefused or StatusNotFound, if it is either
 }
@@ -27,9 +28,9 @@ func Hinted(hint, format string, args ...any) error {
 	return &Error{Text: fmt.Sprintf(format, args...), Hint: hint}
 }
 
-// ErrorFrom flattens err, keeping the hint and status of an *Error inside it.
+// ErrorFrom flattens err, keeping its code, and the hint and status of an *Error inside it.
 func ErrorFrom(err error) Error {
-	flat := Error{Text: err.Error()}
+	flat := Error{Text: err.Error(), Code: CodeOf(err)}
 	if inner, ok := errors.AsType[*Error](err); ok {
 		flat.Hint = inner.Hint
 		flat.Status = inner.Status

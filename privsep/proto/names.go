@@ -1,9 +1,5 @@
 package proto
 
-import (
-	"fmt"
-)
-
 // CheckName returns an error unless name is safe as a profile's directory.
 func CheckName(name string) error {
 	ok := name != "" && len(name) <= 64 && name[0] != '_' && name[0] != '-'
@@ -11,7 +7,7 @@ func CheckName(name string) error {
 		ok = ok && (c >= 'a' && c <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '-')
 	}
 	if !ok {
-		return fmt.Errorf("%.70q is not a profile name: "+
+		return Invalid.Errorf("%.70q is not a profile name: "+
 			"use 1 to 64 lowercase letters, digits, _ and -, beginning with a letter or digit", name)
 	}
 	return nil
@@ -22,5 +18,5 @@ func NoProfile(name string) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	return fmt.Errorf("no profile named %s; hermesctl profile list shows those that exist", name)
+	return NotFound.Errorf("no profile named %s; hermesctl profile list shows those that exist", name)
 }

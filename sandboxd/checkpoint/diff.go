@@ -254,7 +254,7 @@ func (r *request) defaultForDiff() (last *checkpoint.Record, err error) {
 		}
 	}
 	if last == nil {
-		return nil, proto.Hinted("hermesctl checkpoint create", "the profile has no checkpoint")
+		return nil, proto.NotFound.Hinted("hermesctl checkpoint create", "the profile has no checkpoint")
 	}
 	return last, nil
 }

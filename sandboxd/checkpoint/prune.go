@@ -32,7 +32,8 @@ func (p *program) delete(m tocheckpoint.Delete) (deleted []tocheckpoint.Info, er
 			return nil, err
 		}
 		if r.isRunning(record) {
-			return nil, proto.Hinted("wait for the turn to end", "checkpoint %s belongs to a turn that runs", record.ID)
+			return nil, proto.Conflict.Hinted("wait for the turn to end",
+				"checkpoint %s belongs to a turn that runs", record.ID)
 		}
 		records = append(records, record)
 		deleted = append(deleted, record.Info)

@@ -88,7 +88,7 @@ func (r *request) graft(now checkpoint.Trees, record *checkpoint.Record, paths [
 			return nil, err
 		}
 		if !was.Exists() && !is.Exists() {
-			return nil, fmt.Errorf("nothing was changed: there is no %s, now or in checkpoint %s",
+			return nil, proto.NotFound.Errorf("nothing was changed: there is no %s, now or in checkpoint %s",
 				listPaths([]string{t.shown(name)}), record.ID)
 		}
 		grafted, err := r.Graft(wanted[at].Snapshot, old, name)

@@ -132,10 +132,10 @@ func (r *request) checkName(name string) error {
 		return nil
 	case len(name) > maxName || !utf8.ValidString(name) || proto.Printable(name) != name ||
 		strings.HasPrefix(name, "-") || name == tocheckpoint.Now:
-		return fmt.Errorf("a name is at most %d bytes of printable text, begins with no dash, and is not %q",
+		return proto.Invalid.Errorf("a name is at most %d bytes of printable text, begins with no dash, and is not %q",
 			maxName, tocheckpoint.Now)
 	case r.Lookup(name) != nil:
-		return proto.Hinted("choose another name, or delete that one", "there is a checkpoint %q already", name)
+		return proto.Exists.Hinted("choose another name, or delete that one", "there is a checkpoint %q already", name)
 	case named >= tocheckpoint.MaxNamed:
 		return proto.Hinted("hermesctl checkpoint delete", "%d checkpoints have a name, which is the limit", named)
 	}

@@ -66,7 +66,8 @@ func byHand(turn *checkpoint.Record) string {
 func checkUndoable(turn *checkpoint.Record) error {
 	switch {
 	case turn == nil:
-		return proto.Hinted("hermesctl checkpoint list", "nothing to undo: no turn that is kept has changed a file")
+		return proto.NotFound.Hinted("hermesctl checkpoint list",
+			"nothing to undo: no turn that is kept has changed a file")
 	case turn.State == tocheckpoint.TurnRunning:
 		return proto.Hinted("wait for it, or end it with hermesctl kill",
 			"nothing was undone, since the last turn still runs, in session %s", turn.Session)

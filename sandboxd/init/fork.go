@@ -177,11 +177,11 @@ func (f *forker) explain(name string, err error) error {
 		return nil
 	case errors.Is(err, unix.EAGAIN):
 		hint := "hermesctl -p " + f.profile + " kill --all"
-		return proto.Hinted(hint, "the profile has as many processes as terminal.container_pids allows")
+		return proto.Limit.Hinted(hint, "the profile has as many processes as terminal.container_pids allows")
 	case errors.Is(err, unix.ENOMEM):
-		return errors.New("the profile is out of memory, at the limit of terminal.container_memory")
+		return proto.Limit.Errorf("the profile is out of memory, at the limit of terminal.container_memory")
 	case errors.Is(err, unix.ENOENT):
 		return &proto.Error{Text: name + ": " + err.Error(), Status: proto.StatusNotFound}
 	}
-	return &proto.Error{Text: name + ": " + err.Error(), Status: proto.StatusRefused}
+	return &proto.Error{Text: name + ": " + err.Error(), Code: proto.Invalid, Status: proto.StatusRefused}
 }

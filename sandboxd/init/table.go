@@ -160,7 +160,8 @@ func (t *table) removeEnded() {
 func (t *table) finish(c *command, status unix.WaitStatus) {
 	exit := toinit.Exited{Command: c.id, Status: status.ExitStatus(), CPU: c.cpu, PeakMemory: c.peakMemory}
 	if status.Signaled() {
-		exit.Status = 128 + int(status.Signal())
+		exit.Signal = int(status.Signal())
+		exit.Status = 128 + exit.Signal
 	}
 	t.look(c)
 	if exit.Status != 0 {

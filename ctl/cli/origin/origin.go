@@ -13,6 +13,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/lib/bundle"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toscan"
 )
 
@@ -30,7 +31,7 @@ func Of(args cli.Args, limit int64) (o toscan.Origin, err error) {
 		return o, nil
 	}
 	if o.Ref != "" {
-		return o, fmt.Errorf("--ref is for a repository that is fetched, and %s is on this host", name)
+		return o, proto.Invalid.Errorf("--ref is for a repository that is fetched, and %s is on this host", name)
 	}
 	if o.Name, err = filepath.Abs(filepath.Join(name, o.Path)); err != nil {
 		return o, err

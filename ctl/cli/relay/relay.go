@@ -14,6 +14,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/approval"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -35,7 +36,7 @@ type Asker interface {
 
 // Exec describes a command whose output will be ours. With pty, it gets a terminal like ours.
 func Exec(argv []string, pty bool) toinit.Exec {
-	req := toinit.Exec{Argv: toinit.Argv(argv...), Follow: true, Merged: outputIsOneFile()}
+	req := toinit.Exec{Argv: toinit.Argv(argv...), Follow: true, Merged: !cli.WantsJSON() && cli.OutputIsOneFile()}
 	if pty {
 		req.Terminal = describeTerminal()
 	}
@@ -48,12 +49,24 @@ func Run(c *cli.Client, req proto.Request[toinit.Streams], relay Func) error {
 	return RunWith(c, approval.NewPrompt(c), req, relay)
 }
 
+// Interact runs a command of the user's, with our streams as its own. Under -j its output and its end are records.
+func Interact(c *cli.Client, req proto.Request[toinit.Streams]) error {
+	if c.JSON {
+		return runAsRecords(c, req)
+	}
+	return Run(c, req, All)
+}
+
 // RunWith is Run, with another way to ask for approval.
 func RunWith(c *cli.Client, asker Asker, req proto.Request[toinit.Streams], relay Func) error {
 	exit, err := run(c, asker, req, Forwarded, relay)
 	for _, note := range exit.Notes {
+		report := cli.Complain
+		if exit.Cause != nil && note == *exit.Cause {
+			report = func(cause proto.Error) { cli.Fail(&cause) }
+		}
 		note.Text = c.Profile + ": " + note.Text
-		cli.Complain(note)
+		report(note)
 	}
 	if err == nil && exit.Status != 0 {
 		return cli.ExitStatus(exit.Status)
@@ -121,6 +134,7 @@ func forwardSignals(s *cli.Worker, asker Asker, signals []os.Signal, running *at
 	for sig := range caught {
 		number := int(sig.(unix.Signal))
 		if !running.Load() {
+			steps.End()
 			asker.Interrupt()
 			os.Exit(128 + number)
 		}

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -28,20 +27,17 @@ func Plain(handle func(toinit.Streams) (finish func() error)) Func {
 	}
 }
 
-// outputIsOneFile reports whether our standard output and standard error go to the same place.
-func outputIsOneFile() bool {
-	stdout, err := os.Stdout.Stat()
-	if err != nil {
-		return false
-	}
-	stderr, err := os.Stderr.Stat()
-	return err == nil && os.SameFile(stdout, stderr)
-}
+// outputs are where a command's two streams go.
+type outputs struct{ stdout, stderr io.Writer }
 
 // All relays all three streams, or the terminal.
 func All(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
+	return outputs{os.Stdout, os.Stderr}.all(worker, s)
+}
+
+func (to outputs) all(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
 	if s.Pty != nil {
-		restore := relayTerminal(s.Pty)
+		restore := relayTerminal(s.Pty, to.stdout)
 		return func(exit *toclient.Exit) error {
 			err := restore()
 			detach(worker, exit)
@@ -52,7 +48,7 @@ func All(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) erro
 		_, _ = io.Copy(s.Stdin, onlyReader{os.Stdin})
 		s.Stdin.Close()
 	}()
-	return FollowOutput(worker, s)
+	return to.follow(worker, s)
 }
 
 // relayBuffer is half of what a pipe holds, so that the command can write on meanwhile.
@@ -60,9 +56,13 @@ const relayBuffer = 32 << 10
 
 // FollowOutput relays a command's output, and after its end that of what it left running.
 func FollowOutput(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
+	return outputs{os.Stdout, os.Stderr}.follow(worker, s)
+}
+
+func (to outputs) follow(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
 	follower := pipes.NewFollower()
-	follower.Copy(closingWriter{os.Stdout, worker}, s.Stdout, relayBuffer)
-	follower.Copy(closingWriter{os.Stderr, worker}, s.Stderr, relayBuffer)
+	follower.Copy(closingWriter{to.stdout, worker}, s.Stdout, relayBuffer)
+	follower.Copy(closingWriter{to.stderr, worker}, s.Stderr, relayBuffer)
 	return func(exit *toclient.Exit) error {
 		cut, err := follower.Finish(exit.Linger)
 		if cut && exit.Linger > 0 {
@@ -82,7 +82,7 @@ func detach(worker *cli.Worker, exit *toclient.Exit) {
 
 // A closingWriter tells the worker when a write fails, since that holds the command's output open too.
 type closingWriter struct {
-	to     *os.File
+	to     io.Writer
 	worker *cli.Worker
 }
 
@@ -102,23 +102,12 @@ func outputLost(err error) error {
 }
 
 // Pass copies one stream. Call finish when the command has ended.
-func Pass(to, from *os.File, linger time.Duration) (finish func() error) {
+func Pass(to io.Writer, from *os.File, linger time.Duration) (finish func() error) {
 	follower := pipes.NewFollower()
 	follower.Copy(to, from, relayBuffer)
 	return func() error {
 		_, err := follower.Finish(linger)
 		return outputLost(err)
-	}
-}
-
-// Output relays the output of a program that leaves nothing running.
-func Output(s toinit.Streams) (finish func() error) {
-	finishStdout := Pass(os.Stdout, s.Stdout, 0)
-	finishStderr := Pass(os.Stderr, s.Stderr, 0)
-	return func() error {
-		stdoutErr := finishStdout()
-		stderrErr := finishStderr()
-		return cmp.Or(stdoutErr, stderrErr)
 	}
 }
 

@@ -24,7 +24,7 @@ func describeTerminal() *toinit.Terminal {
 
 // relayTerminal puts our terminal in raw mode, so that the command's pty does the editing
 // and the job control, and keeps their sizes the same.
-func relayTerminal(pty *os.File) (finish func() error) {
+func relayTerminal(pty *os.File, to io.Writer) (finish func() error) {
 	saved, _ := term.MakeRaw(0) // nil if it is no terminal
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, unix.SIGWINCH)
@@ -39,7 +39,7 @@ func relayTerminal(pty *os.File) (finish func() error) {
 		_, _ = io.Copy(onlyWriter{pty}, onlyReader{os.Stdin})
 		_, _ = pty.WriteString("\x04\x04") // end of file; the first may only end a line
 	}()
-	output := Pass(os.Stdout, pty, pipes.TerminalLinger)
+	output := Pass(to, pty, pipes.TerminalLinger)
 	return func() error {
 		if saved != nil {
 			defer func() { _ = term.Restore(0, saved) }()

@@ -1,4 +1,7 @@
-// Package steps shows the progress of a long request. It runs as whoever runs hermesctl.
+// Package steps shows how far long work has come, on one line of the terminal. It runs as whoever runs hermesctl.
+//
+// A command calls Begin, and then Say or Reader as it learns more. Package cli erases the line before it prints
+// anything. Where standard error is no terminal, all of this does nothing.
 package steps
 
 import (
@@ -6,59 +9,74 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 
-	"golang.org/x/term"
-
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tohelper"
 )
 
-// Show prints the steps that are written to reporter. finish returns once all so far are printed.
-func Show(quiet bool) (reporter *os.File, finish func(), err error) {
-	reports, reporter, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
+// Reader returns a reader of r that shows how much has been read. A total of 0 is unknown.
+func Reader(r io.Reader, step string, total int64) io.Reader {
+	if !Shown() {
+		return r
 	}
-	shown := make(chan struct{})
-	go func() {
-		defer close(shown)
-		show(reports, quiet)
-	}()
-	return reporter, func() {
-		_ = json.NewEncoder(reporter).Encode(tohelper.ImageProgress{})
-		<-shown
-	}, nil
+	return io.TeeReader(r, Writer(io.Discard, step, total))
 }
 
-// show prints each step until an empty one. On a terminal it also counts.
-func show(reports io.Reader, quiet bool) {
-	live := term.IsTerminal(2) && !quiet
-	last := ""
-	dec := json.NewDecoder(reports)
-	for {
-		var p tohelper.ImageProgress
-		_ = dec.Decode(&p)
-		if live && last != "" && p.Step != last {
-			fmt.Fprintln(os.Stderr)
-		}
-		line := proto.Printable(p.Step)
-		switch {
-		case p.Step == "":
-			return
-		case live && p.Total > 0:
-			fmt.Fprintf(os.Stderr, "\r%s: %d%% of %s\x1b[K", line, 100*p.Done/p.Total, Size(p.Total))
-		case live && p.Done > 0:
-			fmt.Fprintf(os.Stderr, "\r%s: %s\x1b[K", line, Size(p.Done))
-		case quiet || p.Step == last:
-		case live:
-			fmt.Fprint(os.Stderr, line)
-		case p.Total > 0:
-			fmt.Fprintf(os.Stderr, "%s (%s)\n", line, Size(p.Total))
-		default:
-			fmt.Fprintln(os.Stderr, line)
-		}
-		last = p.Step
+// Writer is Reader for what is written.
+func Writer(w io.Writer, step string, total int64) io.Writer {
+	if !Shown() {
+		return w
 	}
+	return io.MultiWriter(w, &counter{step: step, total: total})
+}
+
+type counter struct {
+	step  string
+	total int64
+	done  atomic.Int64
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	Say(describe(c.step, c.done.Add(int64(len(p))), c.total))
+	return len(p), nil
+}
+
+// Reporter returns a pipe on which the daemon can report its steps.
+func Reporter() (*os.File, error) {
+	reports, reporter, err := os.Pipe()
+	if err == nil {
+		go follow(reports)
+	}
+	return reporter, err
+}
+
+func follow(reports *os.File) {
+	defer reports.Close()
+	for dec := json.NewDecoder(reports); ; {
+		var p tohelper.ImageProgress
+		if dec.Decode(&p) != nil {
+			return
+		}
+		Say(describe(p.Step, p.Done, p.Total))
+	}
+}
+
+func describe(step string, done, total int64) string {
+	switch {
+	case total > 0:
+		return fmt.Sprintf("%s: %d%% of %s", step, min(100*done/total, 100), Size(total))
+	case done > 0:
+		return step + ": " + Size(done)
+	}
+	return step
+}
+
+// SizeOf returns the total for reading a file, which only a regular one has.
+func SizeOf(info os.FileInfo) int64 {
+	if info == nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return info.Size()
 }
 
 // Size writes a number of bytes for people.

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -20,7 +21,7 @@ type Faults map[string]proto.Error
 // Report prints them, and returns a failure if there are any.
 func (f Faults) Report() error {
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		cli.Complain(proto.Error{Text: name + " is left out: " + f[name].Text, Hint: f[name].Hint})
+		cli.Fail(fmt.Errorf("%s is left out: %w", name, new(f[name])))
 	}
 	if len(f) > 0 {
 		return cli.ExitStatus(1)

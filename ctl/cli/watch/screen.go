@@ -10,6 +10,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/lib/acp"
+	"hermesd/privsep/lib/failure"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
@@ -77,6 +78,7 @@ func (s *Screen) EndLine() {
 // Report says how the turn ended. The error is its cli.ExitStatus, unless that is 0.
 func (s *Screen) Report(done toworker.Chatted) error {
 	s.EndLine()
+	done.Code = codeOfTurn(done)
 	if s.c.JSON {
 		if err := cli.Show(s.c, done, nil); err != nil {
 			return err
@@ -91,11 +93,24 @@ func (s *Screen) Report(done toworker.Chatted) error {
 	if why == "" {
 		return nil
 	}
-	cli.Complain(proto.Error{Text: s.c.Profile + ": " + why, Hint: done.Hint})
+	cli.Fail(&proto.Error{Text: s.c.Profile + ": " + why, Code: done.Code, Hint: done.Hint})
 	if done.Stop == acp.Cancelled {
 		return cli.ExitStatus(toworker.StatusCancelled)
 	}
 	return cli.ExitStatus(1)
+}
+
+// codeOfTurn returns "" for a turn that the agent finished.
+func codeOfTurn(done toworker.Chatted) proto.Code {
+	switch {
+	case done.Stop == acp.Cancelled:
+		return proto.Cancelled
+	case done.Stop == acp.MaxTokens, done.Stop == acp.MaxCalls:
+		return proto.Limit
+	case done.Error != "", done.Stop == acp.Refusal:
+		return failure.Of(&proto.Error{Code: done.Code}).Code
+	}
+	return ""
 }
 
 // stopReason says why a turn was cut short, or "" if it was not.

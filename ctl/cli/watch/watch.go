@@ -15,6 +15,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/approval"
+	"hermesd/ctl/cli/relay"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -35,13 +36,15 @@ type Watch struct {
 	screen   *Screen
 	terminal *terminal
 	prompt   *approval.Prompt
-	midLine  bool   // the work's terminal has an unfinished line, such as a prompt
-	asking   string // the id of the question that is being put
-	unask    func() // takes it away
+	records  relay.RecordWriter // for a command's output under -j
+	midLine  bool               // the work's terminal has an unfinished line, such as a prompt
+	asking   string             // the id of the question that is being put
+	unask    func()             // takes it away
 }
 
 // New returns a watch of the work that worker has described.
 func New(c *cli.Client, worker *cli.Worker, work toworker.Watching) *Watch {
+	work.Terminal = work.Terminal && !c.JSON // records are no screen to type at
 	return &Watch{
 		c: c, worker: worker, work: work, screen: NewScreen(c, true),
 		terminal: newTerminal(worker, work.Controls), prompt: approval.NewPrompt(c).OrStdin(),
@@ -90,10 +93,16 @@ func (w *Watch) leave(status int) error {
 	w.terminal.close(w.work.Terminal)
 	w.prompt.Interrupt()
 	if status != 128+int(unix.SIGTERM) { // nobody may be reading
-		fmt.Fprintln(os.Stderr)
+		w.newline()
 		Explain(w.c, w.work.WorkInfo, "was left running")
 	}
 	return Left{cli.ExitStatus(status)}
+}
+
+func (w *Watch) newline() {
+	if !w.c.JSON {
+		fmt.Fprintln(os.Stderr)
+	}
 }
 
 // Explain says what has become of work, and how to get back to it.
@@ -160,7 +169,9 @@ func (w *Watch) endQuestion() {
 
 func (w *Watch) print(all []toworker.Progress) error {
 	for _, news := range all {
-		if news.Cut > 0 {
+		if news.Cut > 0 && w.c.JSON {
+			cli.Complain(proto.Error{Text: fmt.Sprintf("output was cut: %d bytes are left out", news.Cut)})
+		} else if news.Cut > 0 {
 			w.screen.EndLine()
 			const format = "hermesctl: %s: output was cut: %d bytes are left out here, since only the latest are kept%s"
 			fmt.Fprintf(os.Stderr, format, w.c.Profile, news.Cut, w.terminal.newline())
@@ -180,6 +191,8 @@ func (w *Watch) printPiece(p toworker.Piece, replay bool) (err error) {
 		w.midLine = !bytes.HasSuffix(p.Text, []byte("\n"))
 	}
 	switch {
+	case p.Role == toworker.RoleStdout && w.c.JSON:
+		_, err = w.records.Write(p.Text)
 	case p.Role == toworker.RoleStdout && w.work.Terminal && replay:
 		_, err = os.Stdout.Write(withoutQueries(p.Text))
 	case p.Role == toworker.RoleStdout:
@@ -190,7 +203,23 @@ func (w *Watch) printPiece(p toworker.Piece, replay bool) (err error) {
 	return err
 }
 
+// concludeRecords is conclude for a command under -j.
+func (w *Watch) concludeRecords(outcome toworker.Outcome) error {
+	if err := w.records.Flush(); err != nil {
+		return err
+	}
+	exit := toclient.Exit{Status: outcome.Status, Notes: outcome.Notes, Signal: outcome.Signal, Cause: outcome.Cause}
+	err := relay.PrintEnd(exit)
+	if err == nil || errors.As(err, new(cli.ExitStatus)) {
+		_ = privsep.Send(w.worker.Chan, toworker.OutcomeSeen{}) // at worst the result is kept
+	}
+	return err
+}
+
 func (w *Watch) conclude(outcome toworker.Outcome) error {
+	if w.c.JSON && outcome.Turn == nil {
+		return w.concludeRecords(outcome)
+	}
 	w.terminal.close(w.work.Terminal && len(outcome.Notes) > 0) // a program that was killed has not tidied up
 	if w.midLine && len(outcome.Notes) > 0 {
 		fmt.Fprintln(os.Stderr)

@@ -62,10 +62,11 @@ func (t *tree) beginUnpacking(archive io.Reader) (profile string, err error) {
 	if err != nil || h.Name != manifestName || json.NewDecoder(io.LimitReader(u.r, 4096)).Decode(&head) != nil {
 		const hint = "it may be compressed with gzip, and with nothing else; " +
 			"a Hermes Agent home is moved in by hermesctl import"
-		return "", proto.Hinted(hint, "this is not an archive that profile export wrote")
+		return "", proto.Invalid.Hinted(hint, "this is not an archive that profile export wrote")
 	}
 	if head.Version != version {
-		return "", fmt.Errorf("the archive has format %d, and this hermesd knows format %d", head.Version, version)
+		return "", proto.Invalid.Errorf(
+			"the archive has format %d, and this hermesd knows format %d", head.Version, version)
 	}
 	t.incoming = u
 	u.tops, err = t.tops()
@@ -122,7 +123,7 @@ func (u *unpacker) extractAll(limit int64) error {
 			left -= int64(len(name) + len(value))
 		}
 		if h.Size > left {
-			return proto.Hinted("--max-size raises the limit",
+			return proto.Limit.Hinted("--max-size raises the limit",
 				"the archive holds more than the limit of %d MB", limit>>20)
 		}
 		left -= h.Size

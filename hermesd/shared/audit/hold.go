@@ -82,7 +82,7 @@ func (h *hold) admit(e toaudit.Event, now time.Time) (time.Duration, error) {
 
 func (h *hold) refusal(more string) error {
 	short := toaudit.ShortOfDisk(h.profile)
-	return proto.Hinted(short.Hint, "%s; %s", short.Text, more)
+	return proto.Limit.Hinted(short.Hint, "%s; %s", short.Text, more)
 }
 
 // countHeld counts what a held profile gets no record of, in one tally for each kind. The caller holds j.mu.

@@ -116,7 +116,7 @@ func indexOf(boards []toboard.Board, slug string) int {
 func noBoard(slug string) error {
 	const hint = "kanban boards list shows yours; " +
 		"an administrator makes one with kanban boards create, and adds a profile with kanban members add"
-	return proto.Hinted(hint, "no board named %.64s", slug)
+	return proto.NotFound.Hinted(hint, "no board named %.64s", slug)
 }
 
 func (s *server) file(slug string) string {
@@ -160,10 +160,10 @@ func (s *server) change(m toboard.ChangeBoard) (proto.OK, error) {
 func (s *server) create(b toboard.Board) error {
 	at := indexOf(s.boards, b.Slug)
 	if at < 0 && len(s.boards) >= maxBoards {
-		return fmt.Errorf("there are %d boards, which is the limit", maxBoards)
+		return proto.Limit.Errorf("there are %d boards, which is the limit", maxBoards)
 	}
 	if len(b.Name) > maxBoardName {
-		return fmt.Errorf("a board's name is at most %d bytes", maxBoardName)
+		return proto.Invalid.Errorf("a board's name is at most %d bytes", maxBoardName)
 	}
 	if at < 0 {
 		at = len(s.boards)
@@ -186,7 +186,7 @@ func (s *server) changeExisting(m toboard.ChangeBoard) error {
 	case "dismiss":
 		for _, name := range m.Board.Members {
 			if !slices.Contains(s.boards[at].Members, name) {
-				return fmt.Errorf("%.64s is not a member of %s", name, m.Board.Slug)
+				return proto.NotFound.Errorf("%.64s is not a member of %s", name, m.Board.Slug)
 			}
 		}
 		return s.dismiss(at, m.Board.Members...)
@@ -317,6 +317,6 @@ func (s *server) choose(boards []toboard.Board, m toboard.Kanban) (toboard.Board
 	case len(boards) == 1 || id != "":
 		return boards[0], nil
 	}
-	return toboard.Board{}, proto.Hinted("kanban boards list shows them",
+	return toboard.Board{}, proto.Invalid.Hinted("kanban boards list shows them",
 		"there are %d boards and no default one, so name the board", len(boards))
 }

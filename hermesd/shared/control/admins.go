@@ -81,7 +81,7 @@ func (cs *adminClients) dismiss(caller *privsep.Chan) (dismissCaller func()) {
 		}
 		time.AfterFunc(time.Second, client.Close) // even if it does not read
 		go func() {
-			_ = privsep.Send(client, proto.Error{Text: "daemon.admin_group has changed"})
+			_ = privsep.Send(client, proto.Error{Text: "daemon.admin_group has changed", Code: proto.Denied})
 			client.Close()
 		}()
 	}

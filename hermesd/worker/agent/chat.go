@@ -97,6 +97,7 @@ func chatted(session string, res Result, err error) toworker.Chatted {
 	} else if err != nil {
 		flat := proto.ErrorFrom(err)
 		done.Error = flat.Text
+		done.Code = flat.Code
 		done.Hint = flat.Hint
 	}
 	done.Changes = res.Changes

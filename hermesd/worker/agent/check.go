@@ -20,7 +20,8 @@ const (
 
 // CheckAgent takes a test turn. Its session is kept, so that it can be read, unless it has no message.
 func (c *Client) CheckAgent(toworker.CheckAgent) (toworker.AgentChecked, error) {
-	ctx, cancel := context.WithTimeoutCause(c.Context(), checkTime, fmt.Errorf("no answer came in %v", checkTime))
+	ctx, cancel := context.WithTimeoutCause(c.Context(), checkTime, proto.Timeout.Errorf(
+		"no answer came in %v", checkTime))
 	defer cancel()
 	t := Turn{Origin: c.Origin, Prompt: checkPrompt, Source: "check", budget: checkCalls, Last: true}
 	t.Scope = privacy.ScopeAll
@@ -45,6 +46,7 @@ func (c *Client) CheckAgent(toworker.CheckAgent) (toworker.AgentChecked, error) 
 	if err != nil {
 		flat := proto.ErrorFrom(err)
 		checked.Error = flat.Text
+		checked.Code = flat.Code
 		checked.Hint = flat.Hint
 	}
 	return checked, nil

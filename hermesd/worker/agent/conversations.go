@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"hermesd/hermesd/worker/agent/history"
 	"hermesd/hermesd/worker/wait"
+	"hermesd/privsep/proto"
 )
 
 const (
@@ -67,7 +67,7 @@ func (cs *conversations) enter(ctx context.Context, session string) (leave func(
 	cs.mu.Unlock()
 	if full {
 		cs.leave(session)
-		return nil, fmt.Errorf("the conversation has %d prompts waiting, which is the limit", maxWaitingTurns)
+		return nil, proto.Limit.Errorf("the conversation has %d prompts waiting, which is the limit", maxWaitingTurns)
 	}
 	select {
 	case q.taking <- struct{}{}:

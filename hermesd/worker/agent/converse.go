@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 
@@ -80,7 +79,7 @@ type Result struct {
 	Warnings []string       // those of Notices that are about the caps on spending
 }
 
-var errBudgetSpent = errors.New("the budget is spent")
+var errBudgetSpent = proto.Limit.Errorf("the budget is spent")
 
 // Converse takes a turn. It waits for the conversation's earlier turns, and starts its agent
 // if that is not running. When ctx is done the turn is cancelled, and the error is its cause.
@@ -181,9 +180,9 @@ func (as *Agents) checkTurn(t Turn) error {
 	case fault != nil:
 		return fault
 	case strings.TrimSpace(t.Prompt) == "" && len(t.Pictures) == 0:
-		return errors.New("the prompt is empty")
+		return proto.Invalid.Errorf("the prompt is empty")
 	case len(t.Prompt) > toworker.MaxPrompt:
-		return fmt.Errorf("the prompt is longer than the limit of %d KB", toworker.MaxPrompt>>10)
+		return proto.Limit.Errorf("the prompt is longer than the limit of %d KB", toworker.MaxPrompt>>10)
 	}
 	return nil
 }
@@ -196,7 +195,8 @@ func (as *Agents) sessionFor(t Turn) (history.Session, error) {
 	case t.resume != "":
 		return as.lookUp(store, t.Scope, t.resume)
 	case len(t.Dir) > tools.MaxDir:
-		return history.Session{}, fmt.Errorf("the directory's name is longer than the limit of %d bytes", tools.MaxDir)
+		return history.Session{}, proto.Invalid.Errorf(
+			"the directory's name is longer than the limit of %d bytes", tools.MaxDir)
 	}
 	return store.Begin(toworker.SessionInfo{
 		Source: cmp.Or(t.Source, "chat"), Key: t.Key, Scope: t.Scope.Owner(), Parent: t.parent,

@@ -55,7 +55,7 @@ func (as *Agents) findSession(id string) (*history.Store, history.Session, error
 func (as *Agents) lookUp(store *history.Store, viewer privacy.Scope, id string) (history.Session, error) {
 	s, err := store.Find(viewer, id)
 	if errors.Is(err, history.ErrSeveral) || errors.Is(err, history.ErrNone) {
-		err = proto.Hinted("hermesctl -p "+as.host.Profile()+" sessions list", "%v", err)
+		err = proto.CodeOf(err).Hinted("hermesctl -p "+as.host.Profile()+" sessions list", "%v", err)
 	}
 	return s, err
 }

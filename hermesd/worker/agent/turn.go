@@ -131,11 +131,11 @@ func askAgent[R, P any](r *activeTurn, method string, params P) (result R, err e
 	go c.watch(waiting)
 	defer context.AfterFunc(r.ctx, func() {
 		if method != "session/prompt" {
-			c.stop(errors.New("the turn was cancelled while the agent started"))
+			c.stop(proto.Cancelled.Errorf("the turn was cancelled while the agent started"))
 			return
 		}
 		overdue := time.AfterFunc(agentGrace, func() {
-			c.stop(errors.New("the agent went on after the turn was cancelled, and was stopped"))
+			c.stop(proto.Cancelled.Errorf("the agent went on after the turn was cancelled, and was stopped"))
 		})
 		defer overdue.Stop()
 		<-sent
@@ -174,7 +174,8 @@ func (c *conversation) watch(ctx context.Context) {
 			c.hear()
 		}
 		if wait = limit - (time.Since(c.began) - time.Duration(c.heard.Load())); wait <= 0 {
-			c.stop(fmt.Errorf("the agent hung: it showed no life for %v (agent.hang_timeout), and was stopped", limit))
+			c.stop(proto.Timeout.Errorf(
+				"the agent hung: it showed no life for %v (agent.hang_timeout), and was stopped", limit))
 			return
 		}
 	}

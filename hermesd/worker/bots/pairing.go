@@ -77,7 +77,7 @@ func (gw *Gateway) FindPairing(m toworker.ApprovePairing) (toworker.PairingReque
 	r, err := codes.Find(m.Platform, m.Code, time.Now())
 	if errors.Is(err, pairing.ErrNoRequest) {
 		const hint = "if the request is another profile's, name that with -p"
-		err = proto.Hinted(hint, "in profile %s, %v", gw.host.Profile(), err)
+		err = proto.CodeOf(err).Hinted(hint, "in profile %s, %v", gw.host.Profile(), err)
 	}
 	return r, err
 }

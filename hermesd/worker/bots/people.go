@@ -102,5 +102,5 @@ func (gw *Gateway) WakePerson(m toworker.WakePerson) (proto.OK, error) {
 	if job := gw.jobOf(m.Platform); job != nil {
 		return privsep.Call(job, tobot.WakePerson{User: m.User})
 	}
-	return proto.OK{}, errors.New("the bot is not running")
+	return proto.OK{}, proto.Unavailable.Errorf("the bot is not running")
 }

@@ -119,7 +119,7 @@ func (k *Keeper) admit(o gate.Origin, verb, object string) error {
 	if fault := policy.Checkpoints.Fault; fault != nil {
 		refusal = fault
 	} else if policy.RemoveOnly && verb != "diff" {
-		refusal = proto.Hinted("remove files, or checkpoints with hermesctl checkpoint delete",
+		refusal = proto.Limit.Hinted("remove files, or checkpoints with hermesctl checkpoint delete",
 			"the disk is short of daemon.min_free, so the profile may only remove files")
 	}
 	return k.audit(o, verb, object, refusal)
@@ -163,7 +163,7 @@ func (k *Keeper) Undo(o gate.Origin, m toworker.UndoTurn) (tocheckpoint.Restored
 		return tocheckpoint.Restored{}, err
 	}
 	if !k.host.Policy().Checkpoints.BeforeTurns { // or it would pass over the turns since then
-		return tocheckpoint.Restored{}, proto.Hinted("hermesctl config set checkpoints.enabled true",
+		return tocheckpoint.Restored{}, proto.Conflict.Hinted("hermesctl config set checkpoints.enabled true",
 			"nothing to undo: checkpoints.enabled is off, so turns have no checkpoints")
 	}
 	return k.change(nil, func(terms tocheckpoint.Terms) proto.Request[tocheckpoint.Restored] {

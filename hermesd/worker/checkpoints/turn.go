@@ -2,7 +2,6 @@ package checkpoints
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -65,7 +64,7 @@ func warning(outcome string, cause error) string {
 func (t *Turn) begin(ctx context.Context, session, source string, watch Watcher) error {
 	k := t.keeper
 	if k.host.Policy().RemoveOnly {
-		return errors.New("the disk is short of daemon.min_free")
+		return proto.Limit.Errorf("the disk is short of daemon.min_free")
 	}
 	h, err := k.start(ctx, false, watch)
 	if err != nil {

@@ -253,10 +253,11 @@ func (ct *Crontab) judge(o gate.Origin, j toworker.CronJob, m toworker.Cron) (to
 		return Resumed(j, now)
 	case "run":
 		if ct.runOf(j.ID) != nil {
-			return j, fmt.Errorf("%s is running already", j.ID)
+			return j, proto.Conflict.Errorf("%s is running already", j.ID)
 		}
 		if o.By != "" && now.Sub(j.Last) < policy.MinInterval {
-			return j, fmt.Errorf("%s ran less than %v ago, which is cron.min_interval", j.ID, policy.MinInterval)
+			return j, proto.Limit.Errorf(
+				"%s ran less than %v ago, which is cron.min_interval", j.ID, policy.MinInterval)
 		}
 	case "remove":
 	default:

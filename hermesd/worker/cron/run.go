@@ -91,7 +91,7 @@ func (ct *Crontab) runJob(ctx context.Context, j toworker.CronJob, number int64)
 	err := ct.host.AwaitAudit(ctx, o, toaudit.Event{Kind: "cron", Key: j.ID, Value: "start"})
 	if limit := ct.host.Policy().Cron.Timeout; limit > 0 {
 		var cancel context.CancelFunc
-		tooLong := fmt.Errorf("it took longer than %v, which is cron.timeout", limit)
+		tooLong := proto.Timeout.Errorf("it took longer than %v, which is cron.timeout", limit)
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, tooLong)
 		defer cancel()
 	}

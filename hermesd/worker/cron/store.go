@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -92,10 +90,10 @@ func (s *Store) Find(viewer privacy.Scope, id string) (j toworker.CronJob, err e
 		jobs = slices.DeleteFunc(jobs, func(j toworker.CronJob) bool { return !strings.EqualFold(j.Name, id) })
 	}
 	if len(jobs) == 0 {
-		return j, cmp.Or(err, proto.Hinted("hermesctl cron list", "no cron job %.64q", id))
+		return j, cmp.Or(err, proto.NotFound.Hinted("hermesctl cron list", "no cron job %.64q", id))
 	}
 	if len(jobs) > 1 {
-		return j, fmt.Errorf("%d jobs are named %.64q; give the id", len(jobs), id)
+		return j, proto.Invalid.Errorf("%d jobs are named %.64q; give the id", len(jobs), id)
 	}
 	j = jobs[0]
 	j.Runs, err = database.Select(s.db, func(r *toworker.CronRun) []any {
@@ -115,15 +113,16 @@ func Draft(j, change toworker.CronJob, policy toworker.CronPolicy, now time.Time
 	j.Repeat = cmp.Or(change.Repeat, j.Repeat)
 	switch {
 	case strings.TrimSpace(j.Prompt+j.Command) == "" || j.Prompt != "" && j.Command != "":
-		return j, errors.New("a job has either a prompt or a command")
+		return j, proto.Invalid.Errorf("a job has either a prompt or a command")
 	case len(j.Prompt+j.Command) > MaxText || len(j.Name) > 200 || len(j.Dir) > 1024:
-		return j, fmt.Errorf("a prompt or command is at most %d KB, a name 200 bytes and a directory 1024", MaxText>>10)
+		return j, proto.Invalid.Errorf(
+			"a prompt or command is at most %d KB, a name 200 bytes and a directory 1024", MaxText>>10)
 	case strings.Contains(j.Prompt+j.Command+j.Dir, "\x00"):
-		return j, errors.New("the text holds a NUL")
+		return j, proto.Invalid.Errorf("the text holds a NUL")
 	case j.Dir != "" && !path.IsAbs(j.Dir):
-		return j, errors.New("the directory must be an absolute path in the sandbox")
+		return j, proto.Invalid.Errorf("the directory must be an absolute path in the sandbox")
 	case j.Repeat < 0:
-		return j, errors.New("the number of runs cannot be negative")
+		return j, proto.Invalid.Errorf("the number of runs cannot be negative")
 	case j.ID == "":
 		var random [6]byte
 		rand.Read(random[:])
@@ -138,7 +137,7 @@ func Draft(j, change toworker.CronJob, policy toworker.CronPolicy, now time.Time
 		err = times.Check(now, policy.MinInterval)
 	}
 	if err != nil {
-		return j, err
+		return j, proto.Invalid.Wrap(err)
 	}
 	stays := j.State == toworker.CronPaused || j.State == toworker.CronCompleted && change.Schedule == ""
 	j.Schedule = times.String()
@@ -155,7 +154,7 @@ func Draft(j, change toworker.CronJob, policy toworker.CronPolicy, now time.Time
 func Resumed(j toworker.CronJob, now time.Time) (toworker.CronJob, error) {
 	times, err := schedule.Parse(j.Schedule, j.Zone, now)
 	if j.State == toworker.CronCompleted {
-		return j, fmt.Errorf("%s has had its last run; give it a new schedule", j.ID)
+		return j, proto.Conflict.Errorf("%s has had its last run; give it a new schedule", j.ID)
 	}
 	if err == nil && j.State == toworker.CronPaused {
 		j.State = toworker.CronScheduled
@@ -193,7 +192,7 @@ func (s *Store) MakeRoom(most int) error {
 	if at := slices.IndexFunc(jobs, isOver); at >= 0 && len(jobs) == most {
 		return s.Remove(jobs[at].ID)
 	}
-	return fmt.Errorf("the profile has %d cron jobs, and cron.max_jobs is %d", len(jobs), most)
+	return proto.Limit.Errorf("the profile has %d cron jobs, and cron.max_jobs is %d", len(jobs), most)
 }
 
 // Put adds or replaces a job.

@@ -46,7 +46,7 @@ func (cs *Containers) find(uid int, name string) (*container, error) {
 			return k, nil
 		}
 	}
-	return nil, &proto.Error{Text: fmt.Sprintf("No such container: %.140s", name), Status: 1}
+	return nil, &proto.Error{Text: fmt.Sprintf("No such container: %.140s", name), Code: proto.NotFound, Status: 1}
 }
 
 func (c *Client) containerPolicy() Policy {
@@ -107,7 +107,7 @@ func (cs *Containers) checkRoom(uid int, name string) error {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if _, missing := cs.find(uid, name); missing == nil {
-		return fmt.Errorf("the container name %s is already in use", name)
+		return proto.Exists.Errorf("the container name %s is already in use", name)
 	}
 	if len(cs.of(uid)) >= maxContainers {
 		const format = "you have %d containers, which is the limit; remove some with hermes-docker rm -f"
@@ -180,7 +180,7 @@ func (c *Client) changeState(m toworker.ChangeContainer) (*container, error) {
 	case !slices.Contains([]string{"start", "stop", "rm"}, m.Verb):
 		return nil, errors.New("no such change to a container")
 	case m.Verb == "rm" && running && !m.Force:
-		err = fmt.Errorf("cannot remove container %s: it is running; stop it first, or use -f", k.Name)
+		err = proto.Conflict.Errorf("cannot remove container %s: it is running; stop it first, or use -f", k.Name)
 	}
 	if err := c.recordContainer(m.Verb, k.ID, err); err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ var errJudgeAgain = errors.New("the request is to be judged again")
 func (a *authorization) round(ctx context.Context) (how string, err error) {
 	policy, changed := a.gate.guard.current()
 	if changed == nil {
-		return "", errors.New("the profile has no policy yet")
+		return "", proto.Unavailable.Errorf("the profile has no policy yet")
 	}
 	if changed != a.judgedUnder {
 		a.judgement = a.gate.judge(ctx, policy, a.request)
@@ -283,7 +283,8 @@ func (g *Gate) AnswerPrompt(o Origin, id, choice string) error {
 
 func (g *Gate) answerAs(o Origin, id, choice string, may func(toegressd.Approval) bool) error {
 	if choice == toegressd.Always {
-		return errors.New("only an administrator can approve always, with hermesctl approve; answer once or session")
+		return proto.Denied.Errorf(
+			"only an administrator can approve always, with hermesctl approve; answer once or session")
 	}
 	by := "an administrator"
 	if o.Tenant {

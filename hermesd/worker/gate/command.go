@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -189,7 +188,7 @@ func (g *Gate) Run(ctx context.Context, o ExecRequest, input []byte, limit int) 
 func (cmd *Command) prepare(o ExecRequest, event *toaudit.Event) (env []string, err error) {
 	g := cmd.gate
 	if !g.configured.Load() {
-		return nil, errors.New("the profile has no policy yet")
+		return nil, proto.Unavailable.Errorf("the profile has no policy yet")
 	}
 	if err := o.checkSize(); err != nil {
 		return nil, err
@@ -222,14 +221,14 @@ func (cmd *Command) prepare(o ExecRequest, event *toaudit.Event) (env []string, 
 
 func (o ExecRequest) checkSize() error {
 	if len(o.Argv) == 0 {
-		return errors.New("no command given")
+		return proto.Invalid.Errorf("no command given")
 	}
 	size := len(o.Dir) + len(o.Where.Task)
 	for _, arg := range o.Argv {
 		size += len(arg) + 1
 	}
 	if size > toworker.MaxArgv {
-		return fmt.Errorf("the arguments are longer than the limit of %d KB", toworker.MaxArgv>>10)
+		return proto.Limit.Errorf("the arguments are longer than the limit of %d KB", toworker.MaxArgv>>10)
 	}
 	return nil
 }

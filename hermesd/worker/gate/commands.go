@@ -2,13 +2,13 @@ package gate
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"hermesd/hermesd/worker/gate/internal/pool"
 	"hermesd/privsep/lib/display"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -39,7 +39,7 @@ func (cs *commands) grace() time.Duration {
 func (cs *commands) refuseAll(m toworker.Drain) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.stopping = fmt.Errorf("nothing was run, because %s", m.Reason)
+	cs.stopping = proto.Unavailable.Errorf("nothing was run, because %s", m.Reason)
 	if m.AtOnce {
 		cs.stopGrace = 0
 	}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -25,7 +24,8 @@ func (o ExecRequest) checkVariables() error {
 	}
 	if program := string(o.Argv[0]); strings.HasPrefix(program, "-") || strings.Contains(program, "=") {
 		// It would be judged and recorded as a further argument of env's.
-		return errors.New("-e is refused if the command has = or begins with -; give each variable its own -e")
+		return proto.Invalid.Errorf(
+			"-e is refused if the command has = or begins with -; give each variable its own -e")
 	}
 	if err := environ.CheckAll(o.Variables); err != nil {
 		return fmt.Errorf("-e is refused: %w", err)
@@ -40,8 +40,9 @@ func (g *Gate) environment(box *pool.Sandbox, o ExecRequest, stored []string) ([
 		name := environ.Name(variable)
 		_, given := environ.Get(stored, name)
 		if given && slices.ContainsFunc(policy.Bound, func(b tosecretd.Binding) bool { return b.Name == name }) {
-			return nil, fmt.Errorf("-e is refused: %s is a credential, and this would replace its placeholder; "+
-				"to change it, use hermesctl secret set", name)
+			return nil, proto.Denied.Errorf(
+				"-e is refused: %s is a credential, and this would replace its placeholder; "+
+					"to change it, use hermesctl secret set", name)
 		}
 	}
 	if box.Remote != nil {

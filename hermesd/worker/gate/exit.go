@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/hermesd/worker/gate/internal/limits"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/pipes"
 	"hermesd/privsep/proto"
@@ -57,9 +58,19 @@ func (e Ending) statusOf(own int) int {
 	return own
 }
 
+func (e Ending) code() proto.Code {
+	switch {
+	case e.status == proto.StatusTimeout:
+		return proto.Timeout
+	case e.failure:
+		return proto.Unavailable
+	}
+	return proto.Cancelled
+}
+
 // refusal is the error of a command that was ended before it began.
 func (e Ending) refusal(when string) error {
-	return &proto.Error{Text: e.text + ", " + when, Status: cmp.Or(e.status, proto.StatusFailed)}
+	return &proto.Error{Text: e.text + ", " + when, Code: e.code(), Status: cmp.Or(e.status, proto.StatusFailed)}
 }
 
 // ending returns why hermesd has ended the command, if it has. Its caller's leaving is no such reason.
@@ -99,15 +110,18 @@ func (cmd *Command) Wait() toclient.Exit {
 	}
 	if err := g.pool.Finish(cmd.box, status == 0); err != nil {
 		status = proto.StatusFailed
-		why = err.Error()
+		why = proto.Error{Text: err.Error()}
 	}
 
-	report := toclient.Exit{Status: status, Held: cmd.held}
+	report := toclient.Exit{Status: status, Signal: end.Signal, Held: cmd.held}
 	if !killed {
 		report.Linger = cmd.linger()
 	}
-	if why != "" {
-		report.Notes = []proto.Error{{Text: why}}
+	if why.Text != "" {
+		report.Cause = &why
+		report.Notes = []proto.Error{why}
+	} else if end.Signal == int(unix.SIGKILL) {
+		report.Cause = limits.Killer(limitsMet)
 	}
 	report.Notes = append(report.Notes, limitsMet...)
 	reason := joinTexts(report.Notes)
@@ -136,17 +150,17 @@ func joinTexts(notes []proto.Error) string {
 }
 
 // explain returns a command's exit status and, if it did not end of itself, why.
-func (cmd *Command) explain(end toinit.Exited, killed bool) (status int, why string) {
+func (cmd *Command) explain(end toinit.Exited, killed bool) (status int, why proto.Error) {
 	switch {
 	case killed:
 		return cmd.explainKill(end)
 	case end.Failure != "":
-		return end.Status, end.Failure
+		return end.Status, proto.Error{Text: end.Failure, Code: proto.Unavailable}
 	}
-	return end.Status, ""
+	return end.Status, proto.Error{}
 }
 
-func (cmd *Command) explainKill(end toinit.Exited) (status int, why string) {
+func (cmd *Command) explainKill(end toinit.Exited) (status int, why proto.Error) {
 	cause, ok := cmd.ending()
 	switch {
 	case ok:
@@ -155,12 +169,12 @@ func (cmd *Command) explainKill(end toinit.Exited) (status int, why string) {
 	default:
 		cause = KilledBecause("its client went away")
 	}
-	why = cause.text
+	why = proto.Error{Text: cause.text, Code: cause.code()}
 	switch {
 	case end.Failure != "":
-		why += "; " + end.Failure
+		why.Text += "; " + end.Failure
 	case end.Status == 128+int(unix.SIGKILL) && cmd.gate.commands.grace() > 0:
-		why += "; it outlasted SIGTERM by terminal.stop_grace, and got SIGKILL"
+		why.Text += "; it outlasted SIGTERM by terminal.stop_grace, and got SIGKILL"
 	}
 	return cause.statusOf(end.Status), why
 }

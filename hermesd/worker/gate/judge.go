@@ -152,7 +152,8 @@ func (j judgement) String() string {
 // WhyCommand gives the verdict that a script would get.
 func (c *Client) WhyCommand(m toworker.WhyCommand) (toworker.Judged, error) {
 	if len(m.Script) > toworker.MaxArgv {
-		return toworker.Judged{}, fmt.Errorf("the command is longer than the limit of %d KB", toworker.MaxArgv>>10)
+		return toworker.Judged{}, proto.Limit.Errorf(
+			"the command is longer than the limit of %d KB", toworker.MaxArgv>>10)
 	}
 	policy, _ := c.gate.guard.current()
 	j := c.gate.judge(c.Context(), policy, approvalRequest{Origin: c.Origin, script: string(m.Script)})

@@ -82,7 +82,7 @@ func (c *Client) KillCommands(m toworker.KillCommands) (proto.OK, error) {
 		for _, id := range m.IDs {
 			if !slices.ContainsFunc(list, func(listed toworker.CommandInfo) bool { return listed.ID == id }) {
 				hint := "hermesctl -p " + c.gate.proc.Profile + " commands"
-				return proto.OK{}, proto.Hinted(hint, "no command %d runs, and nothing was killed", id)
+				return proto.OK{}, proto.NotFound.Hinted(hint, "no command %d runs, and nothing was killed", id)
 			}
 			event.Argv = append(event.Argv, strconv.Itoa(id))
 		}

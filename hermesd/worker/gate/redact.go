@@ -122,7 +122,7 @@ func (g *guard) admitStream() (release func(), err error) {
 	release = func() { g.streams.Add(-1) }
 	if g.streams.Add(1) > maxStreams {
 		release()
-		return nil, fmt.Errorf("%d streams are being redacted already, which is the limit", maxStreams)
+		return nil, proto.Limit.Errorf("%d streams are being redacted already, which is the limit", maxStreams)
 	}
 	return release, nil
 }

@@ -57,7 +57,7 @@ func (c *Client) toolSession(name string) (*Session, error) {
 		return s, nil
 	}
 	if toworker.CheckTask(name) != nil {
-		return nil, errors.New("a session's name has 1 to 64 letters, digits, _ and -")
+		return nil, proto.Invalid.Errorf("a session's name has 1 to 64 letters, digits, _ and -")
 	}
 	return c.toolbox.keptSession(c.toolSessionID(name))
 }
@@ -75,7 +75,8 @@ func (tb *Toolbox) keptSession(id string) (*Session, error) {
 	}
 	if count >= maxKeptSessions {
 		const hint = "hermesctl tools close NAME"
-		return nil, proto.Hinted(hint, "the profile keeps %d sessions for tools, which is the limit", maxKeptSessions)
+		return nil, proto.Limit.Hinted(hint,
+			"the profile keeps %d sessions for tools, which is the limit", maxKeptSessions)
 	}
 	s = tb.newSession(context.Background(), User{})
 	if !tb.host.Policy().Persistent {
@@ -105,7 +106,7 @@ func (c *Client) CloseTools(m toworker.CloseTools) (proto.OK, error) {
 	defer tb.mu.Unlock()
 	s := tb.kept[id]
 	if s == nil {
-		return proto.OK{}, fmt.Errorf("you have no session %.70q", m.Session)
+		return proto.OK{}, proto.NotFound.Errorf("you have no session %.70q", m.Session)
 	}
 	delete(tb.kept, id)
 	s.Close()

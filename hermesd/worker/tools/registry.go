@@ -190,10 +190,10 @@ func (r *Registry) Find(name string, child bool) (Tool, error) {
 	t, ok := r.current()[name]
 	switch {
 	case !ok || child && t.NotForChildren:
-		return Tool{}, proto.Hinted("hermesctl tools", "there is no tool %.70q", name)
+		return Tool{}, proto.NotFound.Hinted("hermesctl tools", "there is no tool %.70q", name)
 	case r.off(t):
 		const format = "%s is in the toolset %s, which agent.disabled_toolsets switches off"
-		return Tool{}, fmt.Errorf(format, name, t.Toolset)
+		return Tool{}, proto.Denied.Errorf(format, name, t.Toolset)
 	default:
 		return t, nil
 	}

@@ -2,7 +2,6 @@ package work
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -66,11 +65,11 @@ func (c *Client) claim(it *Item, detached bool) error {
 	it.mu.Unlock()
 	// These are checked afterwards, so that nothing that comes meanwhile can miss the item.
 	if why := c.admission.shutOut(c.registry.host.Policy()); why != "" {
-		return errors.New(why)
+		return proto.Denied.Errorf("%s", why)
 	}
 	if detached && len(c.registry.selected(func(it *Item) bool { return it.detached && it.runs() })) > maxDetached {
 		const format = "%d detached commands and turns have yet to end, which is the limit"
-		return proto.Hinted(c.hint("attach"), format, maxDetached)
+		return proto.Limit.Hinted(c.hint("attach"), format, maxDetached)
 	}
 	return nil
 }

@@ -124,13 +124,13 @@ func (c *Client) run(it *Item, request gate.ExecRequest, started func(error), as
 	} else {
 		exit = cmd.Follow(streams, stream{it}, io.Discard)
 	}
-	it.End(toworker.Outcome{Status: exit.Status, Notes: exit.Notes})
+	it.End(toworker.Outcome{Status: exit.Status, Notes: exit.Notes, Signal: exit.Signal, Cause: exit.Cause})
 }
 
 // Fail ends work that never began.
 func (it *Item) Fail(err error) {
 	why := proto.ErrorFrom(err)
-	it.End(toworker.Outcome{Status: cmp.Or(why.Status, proto.StatusFailed), Notes: []proto.Error{why}})
+	it.End(toworker.Outcome{Status: cmp.Or(why.Status, proto.StatusFailed), Notes: []proto.Error{why}, Cause: &why})
 }
 
 // A stream writes to an item's output.

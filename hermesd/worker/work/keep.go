@@ -37,7 +37,7 @@ func (r *Registry) keep(rec record) error {
 }
 
 func (rec record) withoutOutput(why string) record {
-	outcome := toworker.Outcome{Status: rec.Outcome.Status}
+	outcome := toworker.Outcome{Status: rec.Outcome.Status, Signal: rec.Outcome.Signal, Cause: rec.Outcome.Cause}
 	outcome.Notes = append(slices.Clone(rec.Outcome.Notes), proto.Error{Text: "its output was not kept: " + why})
 	return record{Info: rec.Info, Outcome: &outcome}
 }

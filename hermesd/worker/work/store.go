@@ -111,7 +111,8 @@ func (s *store) put(rec record) error {
 	rec.Info.Watchers = 0
 	if rec.Outcome == nil {
 		const why = "its end was not seen, because the profile failed or hermesd was killed"
-		rec.Outcome = &toworker.Outcome{Status: proto.StatusFailed, Notes: []proto.Error{{Text: why}}}
+		cause := proto.Error{Text: why, Code: proto.Unavailable}
+		rec.Outcome = &toworker.Outcome{Status: proto.StatusFailed, Notes: []proto.Error{cause}, Cause: &cause}
 		rec.Info.Status = &rec.Outcome.Status
 	}
 	return database.Transact(db, func(tx *sql.Tx) error {

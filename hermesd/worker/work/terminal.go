@@ -71,7 +71,7 @@ func (c *Client) terminal() (*os.File, error) {
 		return nil, errNoWatch
 	}
 	if !w.controls {
-		return nil, errors.New("only whoever started it, or an administrator, may type at a terminal")
+		return nil, proto.Denied.Errorf("only whoever started it, or an administrator, may type at a terminal")
 	}
 	w.item.mu.Lock()
 	defer w.item.mu.Unlock()

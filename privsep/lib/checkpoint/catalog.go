@@ -146,7 +146,8 @@ func (c *Catalog) Find(idOrName string) (*Record, error) {
 
 // NotFound is the error for a checkpoint that does not exist.
 func NotFound(idOrName string) error {
-	return proto.Hinted("hermesctl checkpoint list shows those that are kept", "no such checkpoint: %.80q", idOrName)
+	return proto.NotFound.Hinted("hermesctl checkpoint list shows those that are kept",
+		"no such checkpoint: %.80q", idOrName)
 }
 
 // Add stores a new checkpoint.

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/lib/atomicfile"
+	"hermesd/privsep/proto"
 )
 
 // Pack writes the file or directory at source. A symlink is followed there, and nowhere
@@ -100,7 +101,7 @@ func Unpack(r io.Reader, destination, name string) error {
 	defer parent.Close()
 	// Such as /dev/stdout: it is meant to be written through, and must not be replaced.
 	if info, err := os.Lstat(destination); err == nil && info.Mode().Type() == fs.ModeSymlink {
-		return fmt.Errorf("%s is a symlink; name what it points to", destination)
+		return proto.Exists.Errorf("%s is a symlink; name what it points to", destination)
 	}
 	if err := unpackEntry(parent, filepath.Base(destination), first, archive); err != nil {
 		return err
@@ -172,20 +173,20 @@ func checkReplaceable(path string, old fs.FileInfo, h *tar.Header) error {
 	case old == nil:
 		return nil
 	case old.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
-		return fmt.Errorf("%s is a special file, and is left alone", path)
+		return proto.Exists.Errorf("%s is a special file, and is left alone", path)
 	case old.IsDir() && !isDir:
-		return fmt.Errorf("%s is a directory, and its source is not; move it away first", path)
+		return proto.Exists.Errorf("%s is a directory, and its source is not; move it away first", path)
 	case isDir && !old.IsDir():
-		return fmt.Errorf("%s is not a directory, and its source is; move it away first", path)
+		return proto.Exists.Errorf("%s is not a directory, and its source is; move it away first", path)
 	case !old.Mode().IsRegular():
 		return nil
 	case h.Typeflag == tar.TypeSymlink:
-		return fmt.Errorf("%s is a file, and its source is only a symlink; move it away first", path)
+		return proto.Exists.Errorf("%s is a file, and its source is only a symlink; move it away first", path)
 	}
 	// A rename asks no right to write the file, as cp(1) does. A source that is read-only too,
 	// as git's objects are, is taken to be copied once again.
 	if h.Mode&0o200 != 0 && errors.Is(unix.Access(path, unix.W_OK), unix.EACCES) {
-		return fmt.Errorf("%s is read-only; make it writable, or move it away first", path)
+		return proto.Denied.Errorf("%s is read-only; make it writable, or move it away first", path)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package toaudit
 
-import (
-	"hermesd/privsep/proto"
-)
+import "hermesd/privsep/proto"
 
 // CountStored, from control, asks audit for the sum of Event.Stored in what it has recorded for a profile.
 type CountStored struct {
@@ -20,6 +18,7 @@ type HoldLogs struct {
 func ShortOfDisk(profile string) proto.Error {
 	ctl := "hermesctl -p " + profile
 	return proto.Error{
+		Code: proto.Limit,
 		Text: "the disk has less room than daemon.min_free, and this profile was growing: " +
 			"until there is room, its files can be read and removed, and it can do nothing else",
 		Hint: "remove files with " + ctl + " exec -- rm -r PATH; if its audit log is what grew, an administrator " +

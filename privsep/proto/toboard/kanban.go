@@ -157,7 +157,7 @@ type CardOutcome struct {
 // CheckSlug returns an error unless slug is safe as a board's directory.
 func CheckSlug(slug string) error {
 	if proto.CheckName(slug) != nil {
-		return fmt.Errorf("%.70q is not a board's slug: "+
+		return proto.Invalid.Errorf("%.70q is not a board's slug: "+
 			"use 1 to 64 lowercase letters, digits, _ and -, beginning with a letter or digit", slug)
 	}
 	return nil

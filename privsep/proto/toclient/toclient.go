@@ -29,6 +29,9 @@ type Withdrawn struct{ ID string }
 type Exit struct {
 	Status int           // as a shell reports it
 	Notes  []proto.Error // what hermesd did to it or refused it
+	Signal int           `json:",omitempty"` // that killed it
+	// Cause is nil if the command ended of itself, and otherwise why it did not. It is among the notes too.
+	Cause *proto.Error `json:",omitempty"`
 	// Linger is how long a follower may wait for output from what the command left running.
 	// It is 0 if the command was killed.
 	Linger time.Duration

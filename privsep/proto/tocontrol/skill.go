@@ -1,7 +1,6 @@
 package tocontrol
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -65,10 +64,10 @@ func MatchSkills(have []tohelper.Skill, name string) []tohelper.Skill {
 func FindSkill(have []tohelper.Skill, name string) (tohelper.Skill, error) {
 	have = MatchSkills(have, name)
 	if len(have) == 0 {
-		return tohelper.Skill{}, proto.Hinted("hermesctl skills list", "there is no skill %.80q", name)
+		return tohelper.Skill{}, proto.NotFound.Hinted("hermesctl skills list", "there is no skill %.80q", name)
 	}
 	if len(have) > 1 {
-		return tohelper.Skill{}, fmt.Errorf("%.80q could be %s or %s", name, have[0].Name, have[1].Name)
+		return tohelper.Skill{}, proto.Invalid.Errorf("%.80q could be %s or %s", name, have[0].Name, have[1].Name)
 	}
 	return have[0], nil
 }

@@ -1,7 +1,6 @@
 package tohelper
 
 import (
-	"fmt"
 	"os"
 	"time"
 
@@ -34,7 +33,7 @@ func CheckImageName(name string) error {
 			i > 0 && (c == '.' || c == '_' || c == '-' || c == ':' || c == '/'))
 	}
 	if !ok {
-		return fmt.Errorf("%.140q is not an image name: "+
+		return proto.Invalid.Errorf("%.140q is not an image name: "+
 			"use 1 to 128 letters, digits and . _ - : /, beginning with a letter or digit", name)
 	}
 	return nil

@@ -27,6 +27,7 @@ type Kill struct {
 type Exited struct {
 	Command int
 	Status  int
+	Signal  int       `json:",omitempty"` // that killed it; a remote backend tells only the status
 	Left    bool      // other processes of the command's may run on
 	Full    []FullDir `json:",omitempty"` // if it failed, the directories that have no room
 	Failure string    `json:",omitempty"` // why a remote backend cannot tell how it ended

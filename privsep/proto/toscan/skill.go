@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"hermesd/privsep/proto"
 )
 
 const (
@@ -100,7 +102,7 @@ func SkillName(name string) (string, error) {
 	dir := strings.ToLower(strings.Join(strings.Fields(name), "-"))
 	plain := strings.Trim(dir, "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
 	if dir == "" || len(dir) > 64 || !plain || dir[0] == '.' || dir[0] == '-' {
-		return "", fmt.Errorf("%.80q is not a skill's name: "+
+		return "", proto.Invalid.Errorf("%.80q is not a skill's name: "+
 			"1 to 64 letters, digits, dots, _ and -, with no dot or - first", name)
 	}
 	return dir, nil

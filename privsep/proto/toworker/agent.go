@@ -54,13 +54,14 @@ type CancelChat struct{ Turn int }
 type Chatted struct {
 	Changes *tocheckpoint.Changes `json:"changes,omitempty"` // to files, if there were any
 
-	Session string   `json:"session"`
-	Reply   string   `json:"reply"`
-	Stop    string   `json:"stop_reason"` // as in ACP, or "error"
-	Calls   int      `json:"model_calls"`
-	Notices []string `json:"notices,omitempty"`
-	Error   string   `json:"error,omitempty"`
-	Hint    string   `json:"hint,omitempty"`
+	Session string     `json:"session"`
+	Reply   string     `json:"reply"`
+	Stop    string     `json:"stop_reason"` // as in ACP, or "error"
+	Calls   int        `json:"model_calls"`
+	Notices []string   `json:"notices,omitempty"`
+	Error   string     `json:"error,omitempty"`
+	Code    proto.Code `json:"code,omitempty"`
+	Hint    string     `json:"hint,omitempty"`
 	// Usage covers the turn's subagents too. It is nil if no model was called.
 	Usage *toaudit.Total `json:"usage,omitempty"`
 }

@@ -1,8 +1,6 @@
 package toworker
 
 import (
-	"errors"
-
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toinit"
 	"hermesd/privsep/proto/tosandboxd"
@@ -15,7 +13,7 @@ func CheckTask(id string) error {
 		ok = ok && (c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '-')
 	}
 	if !ok {
-		return errors.New("that is not a task's id: use 1 to 64 letters, digits, _ and -")
+		return proto.Invalid.Errorf("that is not a task's id: use 1 to 64 letters, digits, _ and -")
 	}
 	return nil
 }

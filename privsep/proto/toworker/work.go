@@ -119,6 +119,9 @@ type Outcome struct {
 	Status int           // as a shell reports it
 	Notes  []proto.Error // what hermesd did to it or refused it
 	Turn   *Chatted
+	// These are as in a command's exit.
+	Signal int          `json:",omitempty"`
+	Cause  *proto.Error `json:",omitempty"`
 }
 
 // OutcomeSeen ends a watch whose outcome has been shown. Work whose watch ends in any other way is kept.

@@ -47,14 +47,15 @@ func refuseConflicts(changes []change) error {
 	var refusals []error
 	for _, c := range changes {
 		if c.conflict != "" {
-			refusals = append(refusals, fmt.Errorf("%s has also changed outside the try: %s", c.path, c.conflict))
+			refusals = append(refusals, proto.Conflict.Errorf(
+				"%s has also changed outside the try: %s", c.path, c.conflict))
 		}
 	}
 	if len(refusals) == 0 {
 		return nil
 	}
 	if more := len(refusals) - maxConflictsNamed; more > 0 {
-		refusals = append(refusals[:maxConflictsNamed], fmt.Errorf("and so have %d more", more))
+		refusals = append(refusals[:maxConflictsNamed], proto.Conflict.Errorf("and so have %d more", more))
 	}
 	const hint = "try diff shows the conflicts; try keep --force overwrites them, and try discard drops the try"
 	return errors.Join(append(refusals, proto.Hinted(hint, "nothing was kept"))...)

@@ -195,7 +195,7 @@ func freeBlock(pool toparent.Pool, used []int) (int, error) {
 		}
 	}
 	if first+proto.BlockSize > pool.First+pool.Count {
-		return 0, fmt.Errorf("the uid pool is full: each profile takes %d ids, in the trash too; "+
+		return 0, proto.Limit.Errorf("the uid pool is full: each profile takes %d ids, in the trash too; "+
 			"raise daemon.uid_count, or free some with hermesctl profile delete --purge (see profile trash)",
 			proto.BlockSize)
 	}
@@ -232,10 +232,11 @@ func (l *Ledger) Rename(from, to string) error {
 // move gives a block its new name: on the disk beside the old one, and then instead of it.
 func (l *Ledger) move(from, to string, first int, appear func() error) error {
 	if l.Block(to) != 0 {
-		return fmt.Errorf("profile %s already exists", to)
+		return proto.Exists.Errorf("profile %s already exists", to)
 	}
 	if l.exists(to) {
-		return fmt.Errorf("%s already exists, and is no profile's; move it away, or choose another name", l.path(to))
+		return proto.Exists.Errorf(
+			"%s already exists, and is no profile's; move it away, or choose another name", l.path(to))
 	}
 	blocks := maps.Clone(l.all())
 	blocks[to] = first

@@ -77,7 +77,7 @@ func (e *edit) doToOne(m toboard.Kanban) toboard.Card {
 func (e *edit) delete(id string) toboard.Card {
 	c := e.card(id)
 	unclaimed := e.number("SELECT claim_lock = '' FROM tasks WHERE id = ?", id) == 1
-	e.require(unclaimed, "%s is being worked on; archive it first", id)
+	e.requireOr(proto.Conflict, unclaimed, "%s is being worked on; archive it first", id)
 	e.exec("DELETE FROM tasks WHERE id = ?", id)
 	e.updateWaiting()
 	return c
@@ -107,12 +107,12 @@ func (e *edit) check(m toboard.Kanban, members []string) {
 		"a run takes at most 30 days, and a claim lasts at most one")
 	e.require(len(m.Parents) <= maxParents, "a task has at most %d parents", maxParents)
 	if e.err == nil && c.Assignee != "" && !slices.Contains(members, c.Assignee) {
-		e.err = proto.Hinted("an administrator can add it with kanban members add",
+		e.err = proto.Invalid.Hinted("an administrator can add it with kanban members add",
 			"%.64s is not a member of the board %s, whose members are: %s",
 			c.Assignee, e.slug, cmp.Or(strings.Join(members, ", "), "none"))
 	}
 	if m.Claim != "" && !m.Reads() {
-		e.require(e.holds(m.Claim), "%w", ErrStale)
+		e.requireOr(proto.Conflict, e.holds(m.Claim), "%w", ErrStale)
 	}
 }
 
@@ -138,7 +138,7 @@ func (e *edit) create(m toboard.Kanban) string {
 	}
 	e.require(strings.TrimSpace(c.Title) != "", "a task needs a title")
 	e.require(path.IsAbs(c.WorkspacePath), "the workspace must be an absolute path in the assignee's sandbox")
-	e.require(e.number("SELECT count(*) FROM tasks") < maxCards,
+	e.requireOr(proto.Limit, e.number("SELECT count(*) FROM tasks") < maxCards,
 		"the board has %d tasks, which is the limit; kanban gc removes those that are archived", maxCards)
 	e.exec(`INSERT INTO tasks (id, title, body, assignee, status, priority, tenant,
 			created_by, created_at, scheduled_at,
@@ -202,7 +202,7 @@ func (e *edit) comment(id, text string) {
 func (e *edit) move(c toboard.Card, m toboard.Kanban) {
 	mv, known := moves[m.Action]
 	e.require(known, "%.32q is nothing that can be done to a task", m.Action)
-	e.require(slices.Contains(strings.Fields(mv.from), c.Status),
+	e.requireOr(proto.Conflict, slices.Contains(strings.Fields(mv.from), c.Status),
 		"cannot %s %s: its status is %s", m.Action, c.ID, c.Status)
 	own := e.owns(m.Claim, c.ID)
 	e.require(own || m.Claim == "", "whoever works on one task cannot %s another", m.Action)

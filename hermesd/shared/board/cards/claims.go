@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hermesd/privsep/lib/display"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toboard"
 )
 
@@ -64,12 +65,12 @@ func (e *edit) revoke(id string) { e.exec("UPDATE tasks SET claim_expires = 0 WH
 
 func (e *edit) claim(c toboard.Card, profile string, lease time.Duration) Claim {
 	claim := Claim{Card: c.ID, Lock: strings.ToLower(rand.Text()), Profile: profile}
-	e.require(c.Status == toboard.CardReady, "cannot claim %s: its status is %s", c.ID, c.Status)
+	e.requireOr(proto.Conflict, c.Status == toboard.CardReady, "cannot claim %s: its status is %s", c.ID, c.Status)
 	claimed := e.ids(`UPDATE tasks
 		SET status = 'running', claim_lock = ?, claim_profile = ?, current_run_id = current_run_id + 1,
 			started_at = iif(started_at, started_at, ?)
 		WHERE id = ? AND claim_lock = '' RETURNING id`, claim.Lock, profile, e.now, c.ID)
-	e.require(claimed != nil, "cannot claim %s: its last turn is still ending", c.ID)
+	e.requireOr(proto.Conflict, claimed != nil, "cannot claim %s: its last turn is still ending", c.ID)
 	e.renew(c.ID, lease)
 	e.event(c.ID, "claimed", profile)
 	return claim
@@ -84,7 +85,7 @@ func (s *Store) Dispatch(id, profile string) (claim Claim, err error) {
 // Brief renews a claim, and returns all that its turn is told.
 func (s *Store) Brief(claim Claim, lease time.Duration) (c toboard.Card, err error) {
 	err = s.edit(dispatcher, func(e *edit) {
-		e.require(e.holds(claim.Lock), "%w", ErrStale)
+		e.requireOr(proto.Conflict, e.holds(claim.Lock), "%w", ErrStale)
 		e.renew(claim.Card, lease)
 		c = e.withDetails(claim.Card)
 	})
@@ -94,7 +95,7 @@ func (s *Store) Brief(claim Claim, lease time.Duration) (c toboard.Card, err err
 
 // Holds returns an error unless a claim is good.
 func (s *Store) Holds(claim Claim) error {
-	return s.edit(dispatcher, func(e *edit) { e.require(e.holds(claim.Lock), "%w", ErrStale) })
+	return s.edit(dispatcher, func(e *edit) { e.requireOr(proto.Conflict, e.holds(claim.Lock), "%w", ErrStale) })
 }
 
 // Release ends a claim, whose turn must be over. A card that is still running is then done,

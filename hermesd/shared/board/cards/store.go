@@ -6,12 +6,12 @@ package cards
 import (
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"hermesd/privsep/lib/database"
 	"hermesd/privsep/lib/display"
 	"hermesd/privsep/lib/privacy"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toboard"
 )
 
@@ -102,10 +102,14 @@ func (s *Store) edit(by string, change func(*edit)) error {
 	})
 }
 
-// require fails the edit unless a condition holds.
+// require fails the edit as invalid unless a condition holds.
 func (e *edit) require(holds bool, format string, args ...any) {
+	e.requireOr(proto.Invalid, holds, format, args...)
+}
+
+func (e *edit) requireOr(code proto.Code, holds bool, format string, args ...any) {
 	if e.err == nil && !holds {
-		e.err = fmt.Errorf(format, args...)
+		e.err = code.Errorf(format, args...)
 	}
 }
 
@@ -156,7 +160,7 @@ func (e *edit) cards(length int, where string, args ...any) []toboard.Card {
 
 func (e *edit) card(id string) toboard.Card {
 	found := e.cards(toboard.MaxCardText, "id = ?", id)
-	e.require(len(found) == 1, "no task %.32q", id)
+	e.requireOr(proto.NotFound, len(found) == 1, "no task %.32q", id)
 	return append(found, toboard.Card{})[0]
 }
 

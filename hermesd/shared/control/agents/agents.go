@@ -51,7 +51,8 @@ func (s *Store) Remove(a profile.Admin, m tohelper.RemoveAgent) (proto.OK, error
 	defer s.changing.Unlock()
 	agents, err := s.List(tohelper.ListAgents{})
 	if err == nil && !slices.ContainsFunc(agents, func(agent tohelper.Agent) bool { return agent.Name == m.Name }) {
-		err = fmt.Errorf("no agent named %.40q is installed; hermesctl agent list shows those that are", m.Name)
+		err = proto.NotFound.Errorf(
+			"no agent named %.40q is installed; hermesctl agent list shows those that are", m.Name)
 	}
 	if err := a.Audit("", event("remove", m.Name), err); err != nil {
 		return proto.OK{}, err

@@ -95,10 +95,12 @@ func (s *Store) order(m tocontrol.InstallAgent) (tonpm.Order, error) {
 		return tonpm.Order{}, err
 	}
 	if len(preset.Packages) == 0 {
-		return tonpm.Order{}, proto.Hinted("hermesd-agents(7) says how to install it", "npm does not have %s", m.Name)
+		return tonpm.Order{}, proto.NotFound.Hinted("hermesd-agents(7) says how to install it",
+			"npm does not have %s", m.Name)
 	}
 	if ok, _ := regexp.MatchString(`^([~^]?\w[\w.+-]{0,63})?$`, m.Version); !ok {
-		return tonpm.Order{}, fmt.Errorf("%.40q is not a version, such as 1.2.3, or a tag, such as latest", m.Version)
+		return tonpm.Order{}, proto.Invalid.Errorf(
+			"%.40q is not a version, such as 1.2.3, or a tag, such as latest", m.Version)
 	}
 	order := tonpm.Order{Agent: m.Name, MinNode: preset.Node, CallersNode: m.CallersNode, CopyNode: m.CopyNode}
 	for _, name := range preset.Packages {
@@ -176,7 +178,7 @@ func (s *Store) fetch(
 	agent, err := helper.Await(unpacker, unpack)
 	others.Wait()
 	if ctx.Err() != nil {
-		return agent, errors.New("the install was interrupted")
+		return agent, proto.Cancelled.Errorf("the install was interrupted")
 	}
 	if served.ArchiveRefused {
 		return agent, cmp.Or(err, jobErr)

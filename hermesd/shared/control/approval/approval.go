@@ -4,7 +4,6 @@ package approval
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ func List(a profile.Admin, m toegressd.ListApprovals) ([]toegressd.Approval, err
 // Answer settles one of them.
 func Answer(a profile.Admin, m toegressd.Answer) (proto.OK, error) {
 	if !slices.Contains([]string{toegressd.Once, toegressd.Session, toegressd.Always, proto.Deny}, m.Choice) {
-		return proto.OK{}, fmt.Errorf("%.20q is not once, session or always", m.Choice)
+		return proto.OK{}, proto.Invalid.Errorf("%.20q is not once, session or always", m.Choice)
 	}
 	list, err := List(a, toegressd.ListApprovals{Profile: m.Profile})
 	if err != nil {
@@ -49,7 +48,7 @@ func Answer(a profile.Admin, m toegressd.Answer) (proto.OK, error) {
 	}
 	i := slices.IndexFunc(list, func(q toegressd.Approval) bool { return strings.EqualFold(q.ID, m.ID) })
 	if i < 0 {
-		return proto.OK{}, proto.Hinted("hermesctl -p "+m.Profile+" approvals",
+		return proto.OK{}, proto.NotFound.Hinted("hermesctl -p "+m.Profile+" approvals",
 			"%s: no approval %.20q waits", m.Profile, m.ID)
 	}
 	m.ID = list[i].ID

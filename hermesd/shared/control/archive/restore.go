@@ -75,7 +75,7 @@ func restoreAction(m tocontrol.RestoreProfile) string {
 // admitRestore returns an error unless an archive may become the profile of that name.
 func (r *Archiver) admitRestore(m tocontrol.RestoreProfile, name string) error {
 	if r.profiles.Find(name) != nil {
-		return proto.Hinted("delete it first, or give another name after the file", "%v", r.profiles.Taken(name))
+		return proto.Exists.Hinted("delete it first, or give another name after the file", "%v", r.profiles.Taken(name))
 	}
 	if err := r.profiles.Vacant(name); err != nil || m.Trust || m.Profile != "" {
 		return err
@@ -83,11 +83,11 @@ func (r *Archiver) admitRestore(m tocontrol.RestoreProfile, name string) error {
 	// The archive has chosen the name, and must not choose to be sent what is meant for another.
 	for owner, chats := range r.bots.Owners() {
 		if chats.People.Template == name {
-			return proto.Hinted("if that is meant, give the name "+name+" after the file; if not, give another",
+			return proto.Invalid.Hinted("if that is meant, give the name "+name+" after the file; if not, give another",
 				"the archive calls itself %s, and a bot of %s clones the profile of that name", name, owner)
 		}
 		if slices.ContainsFunc(chats.Routes, func(route tobot.Route) bool { return route.Profile == name }) {
-			return proto.Hinted("if that is meant, give the name "+name+" after the file; if not, give another",
+			return proto.Invalid.Hinted("if that is meant, give the name "+name+" after the file; if not, give another",
 				"the archive calls itself %s, and a bot of %s sends messages to the profile of that name", name, owner)
 		}
 	}
@@ -98,7 +98,8 @@ func (r *Archiver) admitRestore(m tocontrol.RestoreProfile, name string) error {
 func (r *Archiver) screenStaged(staged, name string) (withheld []tocontrol.Withheld, err error) {
 	defer func() {
 		if err != nil {
-			err = proto.Hinted("if you vouch for the archive, add --trust", "the archive is not restored: %v", err)
+			err = proto.Denied.Hinted("if you vouch for the archive, add --trust",
+				"the archive is not restored: %v", err)
 		}
 	}()
 	offered, err := r.profiles.ReadFiles(staged)

@@ -187,11 +187,12 @@ func (g *Gateway) findUser(
 		return !named || m.Platform != "" && u.Platform != m.Platform
 	})
 	if len(known) == 0 {
-		return toworker.PairedUser{}, proto.Hinted("hermesctl -p "+p.Name+" pairing list",
+		return toworker.PairedUser{}, proto.NotFound.Hinted("hermesctl -p "+p.Name+" pairing list",
 			"%s: no user %.64q is paired or waiting", p.Name, m.User)
 	}
 	if slices.ContainsFunc(known, func(u toworker.PairedUser) bool { return u.Platform != known[0].Platform }) {
-		return toworker.PairedUser{}, errors.New("that id is known on more than one platform; name the platform first")
+		return toworker.PairedUser{}, proto.Invalid.Errorf(
+			"that id is known on more than one platform; name the platform first")
 	}
 	return known[0], nil
 }

@@ -18,7 +18,7 @@ import (
 // may have by the configuration.
 
 // errGatewayClosed must not read as a refusal, or a restart of control would lose messages.
-var errGatewayClosed = errors.New("the configuration is not in force yet")
+var errGatewayClosed = proto.Unavailable.Errorf("the configuration is not in force yet")
 
 func (g *Gateway) ownedBot(owner, platform string) (*config.Chats, config.Bot, error) {
 	chats := g.chatsInForce(owner)
@@ -27,7 +27,7 @@ func (g *Gateway) ownedBot(owner, platform string) (*config.Chats, config.Bot, e
 	}
 	bot, ok := chats.Bot(platform)
 	if !ok {
-		return chats, bot, fmt.Errorf("%s has no %.40s bot", owner, platform)
+		return chats, bot, proto.NotFound.Errorf("%s has no %.40s bot", owner, platform)
 	}
 	return chats, bot, nil
 }

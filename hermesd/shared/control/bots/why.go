@@ -145,7 +145,7 @@ func checkPlatform(text string) (string, error) {
 		for _, p := range tobot.Platforms {
 			known = append(known, p.Name)
 		}
-		return "", fmt.Errorf("%.40q is not a platform: use one of %s", text, strings.Join(known, ", "))
+		return "", proto.Invalid.Errorf("%.40q is not a platform: use one of %s", text, strings.Join(known, ", "))
 	}
 	return name, nil
 }

@@ -76,6 +76,7 @@ func (c *Config) ResolveAgent(profile string, env map[string]string) {
 	}
 	if a.preset == nil && len(a.Argv) == 0 {
 		a.Fault = &proto.Error{
+			Code: proto.Invalid,
 			Text: "the profile has no agent: neither agent.preset nor agent.command is set; the presets are " +
 				strings.Join(presets.AgentNames(), ", "),
 			Hint: "hermesctl -p " + profile + " config set agent.preset claude",

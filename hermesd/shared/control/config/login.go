@@ -89,9 +89,10 @@ func (c *Config) Login(profile, name string) (string, error) {
 		_, err := c.loginHost(e)
 		return "", fmt.Errorf("cannot log in to %s: %w", name, err)
 	case !found:
-		return "", proto.Hinted(set, "%s has no MCP server %.80q, and no such credential with oauth", profile, name)
+		return "", proto.NotFound.Hinted(set,
+			"%s has no MCP server %.80q, and no such credential with oauth", profile, name)
 	case cmp.Or(o.Server, o.Issuer, o.AuthorizationURL, o.DeviceURL) == "":
-		return "", proto.Hinted(set, "a login needs issuer, device_authorization_url or authorization_url in "+
+		return "", proto.Invalid.Hinted(set, "a login needs issuer, device_authorization_url or authorization_url in "+
 			"credentials.%s.oauth; without one, store a refresh token as %s", name, source.Inputs[0].Name)
 	}
 	return source.Name, nil

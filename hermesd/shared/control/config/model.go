@@ -63,7 +63,7 @@ func (c *Config) hasSecret(env map[string]string, name string) bool {
 
 // hinted returns a fault with the hermesctl command that mends it.
 func hinted(profile, command, format string, args ...any) error {
-	return proto.Hinted("hermesctl -p "+profile+" "+command, format, args...)
+	return proto.Invalid.Hinted("hermesctl -p "+profile+" "+command, format, args...)
 }
 
 // chooseProvider says which model a preset's agent is given, and with which key.

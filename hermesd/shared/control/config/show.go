@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"hermesd/hermesd/shared/control/config/layered"
 	"hermesd/hermesd/shared/control/config/yamlnode"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 )
 
@@ -69,7 +69,7 @@ func (c *Config) Settings(key string) ([]tocontrol.Setting, error) {
 		}
 	}
 	if settings == nil {
-		return nil, fmt.Errorf("%s is not set%s", key, schema.Suggest(strings.Split(key, ".")))
+		return nil, proto.NotFound.Errorf("%s is not set%s", key, schema.Suggest(strings.Split(key, ".")))
 	}
 	return settings, nil
 }

@@ -8,7 +8,6 @@ package drain
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"sync"
@@ -34,7 +33,8 @@ const (
 	answerWithin = 5 * time.Second
 )
 
-var errStopping = proto.Hinted("a second SIGTERM ends the wait", "hermesd is stopping, and that cannot be called off")
+var errStopping = proto.Conflict.Hinted("a second SIGTERM ends the wait",
+	"hermesd is stopping, and that cannot be called off")
 
 // A Drainer holds the drain that is in force, if any.
 type Drainer struct {
@@ -84,7 +84,7 @@ func (d *Drainer) Drain(a profile.Admin, m tocontrol.Drain) (tocontrol.Drained, 
 	}
 	var refusal error
 	if timeout < 0 || timeout > tochild.MaxDrain {
-		refusal = fmt.Errorf("a drain may wait for at most %.0f minutes", tochild.MaxDrain.Minutes())
+		refusal = proto.Invalid.Errorf("a drain may wait for at most %.0f minutes", tochild.MaxDrain.Minutes())
 	}
 	event := toaudit.Event{Kind: "daemon", Reason: "drain", Value: timeout.String()}
 	if err := a.Audit("", event, refusal); err != nil {
@@ -103,11 +103,11 @@ func (d *Drainer) await(ctx context.Context, awaited *drain) (tocontrol.Drained,
 		}
 		switch current := d.inForce(); {
 		case current == nil:
-			return tocontrol.Drained{}, errors.New("the drain was called off")
+			return tocontrol.Drained{}, proto.Cancelled.Errorf("the drain was called off")
 		case current != awaited:
 			awaited = current
 		case current.Turns > 0:
-			return current.outcome, proto.Hinted("hermesctl top shows them, and profile stop ends them",
+			return current.outcome, proto.Timeout.Hinted("hermesctl top shows them, and profile stop ends them",
 				"%d turns go on, though they were told to end", current.Turns)
 		default:
 			return current.outcome, nil

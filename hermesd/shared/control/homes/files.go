@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -76,7 +75,7 @@ func (m *migration) sum(what, to string, count tally) {
 	}
 }
 
-var errHomeTooLarge = fmt.Errorf("it holds more than the limit of %d GB", tohelper.RestoreLimit>>30)
+var errHomeTooLarge = proto.Limit.Errorf("it holds more than the limit of %d GB", tohelper.RestoreLimit>>30)
 
 // copy copies a path and all below it. A fault in one file is reported, and the rest go on.
 func (m *migration) copy(from, to string, siblings []string, count tally) error {

@@ -58,14 +58,14 @@ func (h agentHome) profiles() ([]string, error) {
 	case err != nil:
 		return nil, err
 	case slices.Contains(names, proto.LedgerFile):
-		return nil, errors.New(
+		return nil, proto.Invalid.Errorf(
 			"this is a root of hermesd's; its profiles move by profile export and profile restore")
 	case slices.Contains(names, ".hermes"):
-		return nil, errors.New("this is not a Hermes Agent home, but .hermes in it may be")
+		return nil, proto.Invalid.Errorf("this is not a Hermes Agent home, but .hermes in it may be")
 	case !slices.ContainsFunc(names, func(name string) bool {
 		return slices.Contains(signsOfHome, name)
 	}):
-		return nil, errors.New(
+		return nil, proto.Invalid.Errorf(
 			"this is not a Hermes Agent home: it has no config.yaml, .env, SOUL.md, state.db, memories or profiles")
 	}
 	dirs := []string{"."}

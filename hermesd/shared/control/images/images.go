@@ -68,7 +68,8 @@ func (s *Store) Find(name string) (tohelper.Image, error) {
 	if i := slices.IndexFunc(images, imageNamed(name)); i >= 0 {
 		return images[i], nil
 	}
-	return tohelper.Image{}, fmt.Errorf("no image named %s; import it with hermesctl image import %[1]s SOURCE", name)
+	return tohelper.Image{}, proto.NotFound.Errorf(
+		"no image named %s; import it with hermesctl image import %[1]s SOURCE", name)
 }
 
 func imageNamed(name string) func(tohelper.Image) bool {
@@ -111,7 +112,7 @@ func (s *Store) changeImage(
 	i := slices.IndexFunc(images, imageNamed(e.Key))
 	switch {
 	case i < 0 && next == nil:
-		err = fmt.Errorf("no image named %s; hermesctl image list shows those that exist", e.Key)
+		err = proto.NotFound.Errorf("no image named %s; hermesctl image list shows those that exist", e.Key)
 	case i >= 0 && !sameImage(images[i], next):
 		e.Value = cmp.Or(e.Value, images[i].ID)
 		if err = s.checkImageUnused(e.Key); err == nil {
@@ -137,7 +138,7 @@ func sameImage(old tohelper.Image, next *tohelper.Image) bool {
 
 func (s *Store) checkImageUnused(name string) error {
 	if profiles := s.users(name); len(profiles) > 0 {
-		return proto.Hinted("change terminal.image there first, or use another name",
+		return proto.Conflict.Hinted("change terminal.image there first, or use another name",
 			"image %s is in use by %s", name, strings.Join(profiles, ", "))
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"hermesd/hermesd/shared/control/helper"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/privsep"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toegressd"
@@ -122,7 +122,7 @@ func (s *Store) unpackImage(
 	image, err = privsep.CallContext(ctx, unpacker, unpack)
 	pulling.Wait()
 	if ctx.Err() != nil {
-		return image, errors.New("the import was interrupted")
+		return image, proto.Cancelled.Errorf("the import was interrupted")
 	}
 	image.Source = source
 	return image, cmp.Or(pullErr, err) // a failed pull is why the archive was cut short

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ import (
 )
 
 // ErrNoSecret is for an edit that finds no such value in .env.
-var ErrNoSecret = errors.New("no secret")
+var ErrNoSecret = proto.NotFound.Errorf("no secret")
 
 // An EditFunc changes files. Where those on disk have a fault, it is then called on those in force too.
 type EditFunc func(b Base, f *store.Files) error
@@ -57,7 +56,7 @@ func (d *pendingChange) readAndEdit(b Base) (err error) {
 		return err
 	}
 	d.next = d.old
-	return d.edit(b, &d.next)
+	return proto.Invalid.Wrap(d.edit(b, &d.next))
 }
 
 // refusal returns the faults that the edit brings. Mending one fault may bring to light another

@@ -1,8 +1,9 @@
 package profile
 
 import (
-	"fmt"
 	"slices"
+
+	"hermesd/privsep/proto"
 )
 
 // copies names the copies that are being made of a profile's files. The profile's lock guards it.
@@ -28,7 +29,7 @@ func (s *Set) BeginCopy(name, action string) (done func(), err error) {
 // CheckNoCopy returns an error while the profile's files are being copied. The caller holds the lock.
 func (p *Profile) CheckNoCopy() error {
 	if under := *Local[copies](p); len(under) > 0 {
-		return fmt.Errorf("%s is busy with %s; try again when that has ended", p.Name, under[0])
+		return proto.Conflict.Errorf("%s is busy with %s; try again when that has ended", p.Name, under[0])
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func turnAway(listener *os.File, profile, why string) {
 			return
 		}
 		tenant := privsep.NewChan(conn, "tenant", profile)
-		_ = privsep.Send(tenant, proto.Error{Text: why})
+		_ = privsep.Send(tenant, proto.Error{Text: why, Code: proto.Unavailable})
 		time.AfterFunc(time.Second, tenant.Close) // after it has had time to send and then read
 	}
 }
@@ -105,7 +105,7 @@ func (s *Set) Child(name, role string) (child *privsep.Chan, done func(), err er
 }
 
 // ErrBusy is why a profile cannot be roused just now.
-var ErrBusy = errors.New("it is being imported, control is starting, or hermesd is draining")
+var ErrBusy = proto.Unavailable.Errorf("it is being imported, control is starting, or hermesd is draining")
 
 // ErrBarred is in the error for a profile that a feature keeps from being roused, until somebody acts.
 var ErrBarred = errors.New("it takes no unattended work")

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"errors"
 	"log"
 	"slices"
 	"time"
@@ -32,7 +31,7 @@ func (s *Set) Lookup(name string) (toparent.Profile, error) {
 func (s *Set) LookupPresent(name string) (toparent.Profile, error) {
 	state, err := s.Lookup(name)
 	if state.State == toparent.Missing {
-		return state, errors.New(state.Error)
+		return state, proto.Unavailable.Errorf(state.Error)
 	}
 	return state, err
 }

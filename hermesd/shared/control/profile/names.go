@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ func (s *Set) Vacant(name string) error {
 	exists := s.Find(name) != nil
 	// hermesd makes default when it starts; once deleted, it may be made or restored sooner.
 	if slices.Contains(reservedNames, name) && (name != "default" || exists) {
-		return fmt.Errorf("the name %s is reserved", name)
+		return proto.Invalid.Errorf("the name %s is reserved", name)
 	}
 	if exists {
 		return s.Taken(name)
@@ -30,7 +29,7 @@ func (s *Set) Vacant(name string) error {
 // Taken is the error for a name that a profile has.
 func (s *Set) Taken(name string) error {
 	if state, _ := s.Lookup(name); state.State == toparent.Missing {
-		return fmt.Errorf("profile %s already exists, and %s", name, state.Error)
+		return proto.Exists.Errorf("profile %s already exists, and %s", name, state.Error)
 	}
-	return fmt.Errorf("profile %s already exists", name)
+	return proto.Exists.Errorf("profile %s already exists", name)
 }

@@ -11,6 +11,7 @@ import (
 	"hermesd/privsep"
 	"hermesd/privsep/lib/dotenv"
 	"hermesd/privsep/lib/hostpattern"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toparent"
 	"hermesd/privsep/proto/tosecretd"
 )
@@ -131,7 +132,7 @@ func SecretValue(data []byte) (string, error) {
 	if err == nil && value == "" {
 		err = errors.New("the value is empty")
 	} else if len(value) > tosecretd.MaxSecret {
-		err = fmt.Errorf("the value is longer than the limit of %d KB", tosecretd.MaxSecret>>10)
+		err = proto.Limit.Errorf("the value is longer than the limit of %d KB", tosecretd.MaxSecret>>10)
 	}
 	return value, err
 }

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"fmt"
 	"log"
 	"slices"
 
@@ -139,7 +138,7 @@ func (p *Profile) unavailable() error {
 	case p.status.state == deleted:
 		return proto.NoProfile(p.Name)
 	case p.status.reserved:
-		return fmt.Errorf("%s is busy with %s; try again when that has ended", p.Name, p.reservedFor)
+		return proto.Conflict.Errorf("%s is busy with %s; try again when that has ended", p.Name, p.reservedFor)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (s *Set) StreamJob(profile string, job tosecretd.StartJob, in, out *os.File
 	ended := make(chan jobEnd, 1)
 	go func() { ended <- awaitJob(life) }()
 
-	tooLong := fmt.Errorf("it did not finish within %v", timeout)
+	tooLong := proto.Timeout.Errorf("it did not finish within %v", timeout)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, tooLong)
 	defer cancel()
 	context.AfterFunc(ctx, func() {

@@ -38,7 +38,7 @@ func Delete(a profile.Admin, m tocontrol.DeleteSecret) (tocontrol.Changed, error
 	_, unsetErr := config.Unset(pol.Files.Config, "credentials."+m.Name)
 	switch ownEntry := unsetErr == nil; {
 	case isServer && !had && err == nil:
-		return tocontrol.Changed{}, fmt.Errorf("%s is not logged in to %s", m.Profile, m.Name)
+		return tocontrol.Changed{}, proto.NotFound.Errorf("%s is not logged in to %s", m.Profile, m.Name)
 	case isServer:
 		return tocontrol.Changed{}, err
 	case had && !ownEntry: // the shared configuration has it, so only the grant is the profile's

@@ -18,6 +18,7 @@ import (
 	"hermesd/privsep/lib/dotenv"
 	"hermesd/privsep/lib/hostpattern"
 	"hermesd/privsep/lib/shellword"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tosecretd"
@@ -26,7 +27,7 @@ import (
 // Set stores one value and, if hosts are given, binds it to them in the same change.
 func Set(a profile.Admin, m tocontrol.SetSecret) (tocontrol.Changed, error) {
 	if err := dotenv.CheckName(m.Name); err != nil {
-		return tocontrol.Changed{}, err
+		return tocontrol.Changed{}, proto.Invalid.Wrap(err)
 	}
 	e := toaudit.Event{Kind: "secret", Reason: "set", Credentials: []string{m.Name}}
 	if m.Hosts != nil {
@@ -137,7 +138,7 @@ func Load(a profile.Admin, m tocontrol.LoadSecrets) (tocontrol.Changed, error) {
 	values := loaded.Values()
 	names := slices.Sorted(maps.Keys(values))
 	if len(names) == 0 {
-		return tocontrol.Changed{}, fmt.Errorf("%s has no line of the form NAME=value", m.Name)
+		return tocontrol.Changed{}, proto.Invalid.Errorf("%s has no line of the form NAME=value", m.Name)
 	}
 	var blanks []string
 	e := toaudit.Event{Kind: "secret", Reason: "load", Credentials: names}

@@ -73,7 +73,7 @@ func EnvValues(data []byte) map[string]string {
 // EditKey replaces f.Config with what edit makes of it, unless the managed file holds the key.
 func (f *Files) EditKey(managed *layered.Layer, key string, edit func([]byte) ([]byte, error)) error {
 	if held, ok := managed.Holds(key); ok {
-		return fmt.Errorf("%s is managed: it is set in %s, and can be changed only there", held, managed.File)
+		return proto.Denied.Errorf("%s is managed: it is set in %s, and can be changed only there", held, managed.File)
 	}
 	data, err := edit(f.Config)
 	if err == nil {

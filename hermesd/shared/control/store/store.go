@@ -48,7 +48,7 @@ func (s *Store) Read(profile string, file proto.Stored) ([]byte, error) {
 // Commit replaces a stored file.
 func (s *Store) Commit(profile string, file proto.Stored, data []byte) error {
 	if len(data) > config.MaxSize {
-		return fmt.Errorf("%s would pass the limit of %d KB", s.Path(profile, file), config.MaxSize>>10)
+		return proto.Limit.Errorf("%s would pass the limit of %d KB", s.Path(profile, file), config.MaxSize>>10)
 	}
 	sealed, err := privsep.Seal(data)
 	if err == nil {

@@ -146,7 +146,8 @@ func (b *Bin) Undelete(a profile.Admin, m tocontrol.UndeleteProfile) (tocontrol.
 	defer a.Changing.Unlock()
 	found, err := b.findTrash(m.Profile)
 	if err == nil && found == nil {
-		err = proto.Hinted("hermesctl profile trash lists what it has", "the trash has no profile %.100q", m.Profile)
+		err = proto.NotFound.Hinted("hermesctl profile trash lists what it has",
+			"the trash has no profile %.100q", m.Profile)
 	}
 	if err != nil {
 		return tocontrol.Changed{}, a.Audit("", profile.Event("undelete", m.Profile, ""), err)
@@ -182,14 +183,14 @@ func (b *Bin) Undelete(a profile.Admin, m tocontrol.UndeleteProfile) (tocontrol.
 func (b *Bin) makeWay(a profile.Admin, t toparent.Trashed, name string) error {
 	switch {
 	case t.Missing:
-		return fmt.Errorf("%s is not there; mount its disk, or put it back", a.Path(t.Dir(), ""))
+		return proto.Unavailable.Errorf("%s is not there; mount its disk, or put it back", a.Path(t.Dir(), ""))
 	case a.Find(name) == nil:
 		return a.Vacant(name)
 	case name == "default" && b.unused(name): // hermesd has made it since
 		_, err := b.moveToTrash(a, name)
 		return err
 	}
-	return proto.Hinted("bring it back under another name: hermesctl profile undelete "+t.ID+" NAME",
+	return proto.Exists.Hinted("bring it back under another name: hermesctl profile undelete "+t.ID+" NAME",
 		"profile %s already exists", name)
 }
 

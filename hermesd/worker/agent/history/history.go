@@ -13,6 +13,7 @@ import (
 
 	"hermesd/privsep/lib/database"
 	"hermesd/privsep/lib/privacy"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -95,10 +96,10 @@ func (s *Store) Begin(like toworker.SessionInfo) (Session, error) {
 }
 
 // ErrNone says that there is no such session.
-var ErrNone = errors.New("there is no such session")
+var ErrNone = proto.NotFound.Errorf("there is no such session")
 
 // ErrSeveral says that a part of an id is not enough to name one session.
-var ErrSeveral = errors.New("several sessions have that in their id")
+var ErrSeveral = proto.Invalid.Errorf("several sessions have that in their id")
 
 // Find returns the one session, of those that viewer sees, whose id begins or ends with id.
 func (s *Store) Find(viewer privacy.Scope, id string) (Session, error) {

@@ -1,14 +1,13 @@
 package history
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"hermesd/privsep/lib/privacy"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -18,11 +17,11 @@ const maxQuery = 256
 // Search returns excerpts of the newest messages that viewer sees and that hold every word of query.
 func (s *Store) Search(viewer privacy.Scope, query string, limit int) ([]toworker.SessionMessage, error) {
 	if utf8.RuneCountInString(query) > maxQuery {
-		return nil, fmt.Errorf("the query is longer than the limit of %d characters", maxQuery)
+		return nil, proto.Invalid.Errorf("the query is longer than the limit of %d characters", maxQuery)
 	}
 	wanted := pieces(query)
 	if len(wanted) == 0 {
-		return nil, errors.New("the query has no letter or digit to search for")
+		return nil, proto.Invalid.Errorf("the query has no letter or digit to search for")
 	}
 	cut := func(m *toworker.SessionMessage) bool {
 		m.Text = excerpt(m.Text, wanted)

@@ -197,7 +197,7 @@ func (s *Store) Find(platform, text string, now time.Time) (toworker.PairingRequ
 	byID := len(text) == idLength
 	if !byID && now.Before(next.lockedUntil) {
 		left := next.lockedUntil.Sub(now).Round(time.Second)
-		return toworker.PairingRequest{}, proto.Hinted("approve the request by the id that pairing list shows",
+		return toworker.PairingRequest{}, proto.Denied.Hinted("approve the request by the id that pairing list shows",
 			"%v for another %v, after %d wrong codes", ErrLocked, left, maxFailures)
 	}
 	at := slices.IndexFunc(next.requests, func(r request) bool {
@@ -227,7 +227,7 @@ func (s *Store) Find(platform, text string, now time.Time) (toworker.PairingRequ
 }
 
 // ErrNoRequest is in the error for a code or an id that Find does not know.
-var ErrNoRequest = errors.New("no pending request")
+var ErrNoRequest = proto.NotFound.Errorf("no pending request")
 
 // Drop voids a user's request, and reports whether there was one.
 func (s *Store) Drop(platform, user string, now time.Time) (bool, error) {

@@ -6,10 +6,11 @@
 package denylist
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"hermesd/privsep/proto"
 )
 
 // An Access is what is to be done with a file.
@@ -74,7 +75,7 @@ func Check(access Access, file, homeDir string) error {
 			for name := range strings.FieldsSeq(r.names) {
 				if begins(rest, name) {
 					const format = "the file tools do not %s %s: it is on the deny list, as %s"
-					return fmt.Errorf(format, access, file, r.what)
+					return proto.Denied.Errorf(format, access, file, r.what)
 				}
 			}
 		}

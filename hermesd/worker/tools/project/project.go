@@ -5,7 +5,6 @@ package project
 
 import (
 	"database/sql"
-	"fmt"
 	"path"
 	"strings"
 	"time"
@@ -54,11 +53,11 @@ func (s Store) Create(p toworker.Project) (toworker.Project, error) {
 	unfit := func(r rune) bool { return r == '/' || !unicode.IsGraphic(r) }
 	switch {
 	case strings.Trim(p.Name, ".") == "" || len(p.Name) > maxName || strings.ContainsFunc(p.Name, unfit):
-		return p, fmt.Errorf("a project's name has 1 to %d bytes of printable text, and no slash", maxName)
+		return p, proto.Invalid.Errorf("a project's name has 1 to %d bytes of printable text, and no slash", maxName)
 	case len(p.Dir) > maxDir || strings.ContainsFunc(p.Dir, unicode.IsControl):
-		return p, fmt.Errorf("a project's directory has at most %d bytes, and no control character", maxDir)
+		return p, proto.Invalid.Errorf("a project's directory has at most %d bytes, and no control character", maxDir)
 	case len(p.Description) > maxDescription:
-		return p, fmt.Errorf("a project's description has at most %d bytes", maxDescription)
+		return p, proto.Invalid.Errorf("a project's description has at most %d bytes", maxDescription)
 	}
 	return p, database.Transact(s.db, func(tx *sql.Tx) error {
 		var all, same int
@@ -67,9 +66,9 @@ func (s Store) Create(p toworker.Project) (toworker.Project, error) {
 		case err != nil:
 			return err
 		case same > 0:
-			return fmt.Errorf("there is already a project %s", p.Name)
+			return proto.Exists.Errorf("there is already a project %s", p.Name)
 		case all >= maxProjects:
-			return fmt.Errorf("the profile has %d projects, which is the limit", maxProjects)
+			return proto.Limit.Errorf("the profile has %d projects, which is the limit", maxProjects)
 		}
 		_, err = tx.Exec("INSERT INTO projects VALUES (?, ?, ?, ?)", p.Name, p.Dir, p.Description, p.Created.Unix())
 		return err
@@ -98,7 +97,7 @@ func (s Store) one(query, name string) (toworker.Project, error) {
 		return toworker.Project{}, err
 	}
 	if len(found) == 0 {
-		return toworker.Project{}, fmt.Errorf("there is no project %.70q", name)
+		return toworker.Project{}, proto.NotFound.Errorf("there is no project %.70q", name)
 	}
 	return found[0], nil
 }

@@ -65,9 +65,9 @@ func (r *Report) Err() error {
 	case 0:
 		return nil
 	case 1:
-		return &proto.Error{Text: r.Errors[0]}
+		return &proto.Error{Text: r.Errors[0], Code: proto.Invalid}
 	}
-	return fmt.Errorf("%s (and %d more; hermesd -n lists them)", r.Errors[0], len(r.Errors)-1)
+	return proto.Invalid.Errorf("%s (and %d more; hermesd -n lists them)", r.Errors[0], len(r.Errors)-1)
 }
 
 // Refusal is Err for files that were never stored, whose other errors hermesd -n could not list.
@@ -77,9 +77,9 @@ func (r *Report) Refusal() error {
 	case len(r.Errors) == 0:
 		return nil
 	case len(r.Errors) <= most:
-		return &proto.Error{Text: strings.Join(r.Errors, "; ")}
+		return &proto.Error{Text: strings.Join(r.Errors, "; "), Code: proto.Invalid}
 	}
-	return fmt.Errorf("%s (and %d more)", strings.Join(r.Errors[:most], "; "), len(r.Errors)-most)
+	return proto.Invalid.Errorf("%s (and %d more)", strings.Join(r.Errors[:most], "; "), len(r.Errors)-most)
 }
 
 var lineNumber = regexp.MustCompile(`:\d+: |line \d+`)

@@ -72,7 +72,7 @@ func (l *Ledger) Put(p Plugin) error {
 		return nil
 	}
 	if len(l.Plugins) >= maxPlugins {
-		return fmt.Errorf("a profile may have at most %d plugins", maxPlugins)
+		return proto.Limit.Errorf("a profile may have at most %d plugins", maxPlugins)
 	}
 	l.Plugins = append(l.Plugins, p)
 	slices.SortFunc(l.Plugins, func(a, b Plugin) int { return cmp.Compare(a.Name, b.Name) })
@@ -113,7 +113,7 @@ func (p Plugin) Choose(words []string) ([]string, error) {
 		found := p.asksNamed(word)
 		if len(found) != 1 {
 			asks := cmp.Or(strings.Join(p.Asks, ", "), "it asks for nothing")
-			return nil, fmt.Errorf("%.80q is not one thing that %s asks for: %s", word, p.Name, asks)
+			return nil, proto.Invalid.Errorf("%.80q is not one thing that %s asks for: %s", word, p.Name, asks)
 		}
 		chosen = append(chosen, found[0])
 	}

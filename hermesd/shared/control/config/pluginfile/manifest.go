@@ -73,10 +73,10 @@ func ReadManifest(files bundle.Bundle) (m Manifest, err error) {
 		file, ok = files.Find("plugin.yml")
 	}
 	if !ok || file.Kind == bundle.Link {
-		return m, errors.New("there is no file " + tocontrol.PluginManifest + " at its top")
+		return m, proto.Invalid.Errorf("there is no file " + tocontrol.PluginManifest + " at its top")
 	}
 	if len(file.Data) > maxManifest {
-		return m, fmt.Errorf("%s is longer than the limit of %d KB", file.Path, maxManifest>>10)
+		return m, proto.Invalid.Errorf("%s is longer than the limit of %d KB", file.Path, maxManifest>>10)
 	}
 	if text, err := dotenv.Decode(file.Data); err == nil {
 		file.Data = text
@@ -194,19 +194,19 @@ func namedVariables(v layered.Value) (names []string) {
 
 func (m *Manifest) findProgram(files bundle.Bundle) error {
 	if _, python := files.Find("__init__.py"); m.Command == nil && python {
-		return errors.New("it is a Python plugin, which Hermes Agent loads into itself, " +
+		return proto.Invalid.Errorf("it is a Python plugin, which Hermes Agent loads into itself, " +
 			"and has no command that speaks MCP; put it in the agent's ~/.hermes/plugins")
 	} else if m.Command == nil {
-		return errors.New("it needs a command, which speaks MCP on its standard input and output")
+		return proto.Invalid.Errorf("it needs a command, which speaks MCP on its standard input and output")
 	}
 	name := m.Command[0]
 	switch file, own := files.Find(path.Clean(name)); {
 	case own && file.Kind == bundle.Plain:
-		return fmt.Errorf("%.80s is not executable; chmod it, or name its interpreter first", name)
+		return proto.Invalid.Errorf("%.80s is not executable; chmod it, or name its interpreter first", name)
 	case own:
 		m.Command[0] = path.Join(tomcp.PluginDir, name)
 	case strings.Contains(name, "/") && !path.IsAbs(name):
-		return fmt.Errorf("%.80s is not among the plugin's files", name)
+		return proto.Invalid.Errorf("%.80s is not among the plugin's files", name)
 	}
 	return mcpcheck.JudgeLaunch(tomcp.MCPLaunch{Argv: m.Command})
 }
@@ -215,11 +215,11 @@ func (m *Manifest) check() error {
 	provides := slices.ContainsFunc(m.Asks, func(ask string) bool { return strings.HasPrefix(ask, "platform:") })
 	switch {
 	case proto.CheckName(m.Name) != nil || len(m.Name) > 40:
-		return errors.New("it needs a name of 1 to 40 letters, digits, _ and -")
+		return proto.Invalid.Errorf("it needs a name of 1 to 40 letters, digits, _ and -")
 	case len(m.Asks) > maxAsks:
-		return fmt.Errorf("it asks for more than the limit of %d things", maxAsks)
+		return proto.Invalid.Errorf("it asks for more than the limit of %d things", maxAsks)
 	case provides && !slices.Contains(m.Asks, PlatformActions):
-		return errors.New("provides_platform takes the capability " + PlatformActions)
+		return proto.Invalid.Errorf("provides_platform takes the capability " + PlatformActions)
 	}
 	return nil
 }

@@ -13,10 +13,11 @@ import (
 
 	"hermesd/hermesd/shared/control/config/yamlnode"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/proto"
 )
 
 // ErrNotSet is the error for removing a key that the file does not have.
-var ErrNotSet = errors.New("is not set")
+var ErrNotSet = proto.NotFound.Errorf("is not set")
 
 // Edit returns the file data with path set to value, or removed if value is nil.
 func Edit(data []byte, path []string, value *yaml.Node) ([]byte, error) {

@@ -80,7 +80,7 @@ func AckAdvisory(a profile.Admin, m tocontrol.AckAdvisory) (tocontrol.Changed, e
 	e := toaudit.Event{Kind: "config", Reason: "acknowledge", Key: config.AckedKey, Value: fmt.Sprintf("%.100s", id)}
 	_, changed, err := a.Change(m.Profile, e, func(b profile.Base, f *store.Files) error {
 		if !slices.Contains(advisories.IDs(), id) {
-			return proto.Hinted("it has "+strings.Join(advisories.IDs(), ", "),
+			return proto.NotFound.Hinted("it has "+strings.Join(advisories.IDs(), ", "),
 				"the catalogue has no advisory %.100q", m.ID)
 		}
 		return a.AddToList(b, m.Profile, f, config.AckedKey, id)

@@ -1,7 +1,6 @@
 package plugins
 
 import (
-	"fmt"
 	"slices"
 
 	"hermesd/hermesd/shared/control/config/diag"
@@ -25,7 +24,7 @@ func (r *Registry) CheckMCP(m toworker.CheckMCP) ([]toworker.MCPCheck, error) {
 	case fault != nil && !refused:
 		return nil, fault
 	case m.Name != "" && len(checks) == 0:
-		return nil, fmt.Errorf("%s has no MCP server or plugin %.70q", m.Profile, m.Name)
+		return nil, proto.NotFound.Errorf("%s has no MCP server or plugin %.70q", m.Profile, m.Name)
 	case fault != nil || !m.Connect:
 		return checks, nil
 	}

@@ -97,7 +97,7 @@ func (r *Registry) joinPlugins(b profile.Base, name string, pol *profile.Policy,
 }
 
 func noPlugin(profile, name string) error {
-	return proto.Hinted("hermesctl -p "+profile+" plugins list", "%s has no plugin %.70q", profile, name)
+	return proto.NotFound.Hinted("hermesctl -p "+profile+" plugins list", "%s has no plugin %.70q", profile, name)
 }
 
 // List works while the profile's other files have faults.
@@ -184,7 +184,7 @@ func (r *Registry) Install(a profile.Admin, m tocontrol.InstallPlugin) (tocontro
 		case old != nil && old.PassesConsentTo(next):
 			next.Consent = old.Consent
 		case old != nil && old.Source != next.Source && !m.Force:
-			refusal = proto.Hinted("remove it first, or give --force; its consent is dropped",
+			refusal = proto.Exists.Hinted("remove it first, or give --force; its consent is dropped",
 				"there is a plugin %s already, from %s", old.Name, old.Source)
 		case len(next.Asks) == 0:
 			next.Consent = &tocontrol.PluginConsent{Hash: next.Hash(), Time: next.Installed, Granted: []string{}}
@@ -231,7 +231,8 @@ func (r *Registry) Consent(a profile.Admin, m tocontrol.ConsentToPlugin) (tocont
 		plugin.Consent = nil
 		if !m.Revoke {
 			if m.Hash != plugin.Hash() {
-				err = fmt.Errorf("what %s asks has the hash %s now; look at it again", plugin.Name, plugin.Hash())
+				err = proto.Conflict.Errorf(
+					"what %s asks has the hash %s now; look at it again", plugin.Name, plugin.Hash())
 			}
 			e.Reason = "consent to " + cmp.Or(strings.Join(granted, ", "), "nothing")
 			plugin.Consent = &tocontrol.PluginConsent{

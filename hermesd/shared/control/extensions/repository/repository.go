@@ -4,7 +4,6 @@ package repository
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -51,9 +50,9 @@ func Parse(name, ref, dir string) (p Place, err error) {
 	u, err := url.Parse(strings.TrimPrefix(name, "git+"))
 	switch { // no message quotes the URL, which may hold a password
 	case err != nil:
-		return p, errors.New("the source is not a file, a directory, a git URL or owner/repo/path")
+		return p, proto.Invalid.Errorf("the source is not a file, a directory, a git URL or owner/repo/path")
 	case ports[u.Scheme] == 0 || u.User != nil:
-		return p, proto.Hinted("clone it yourself, and install the directory",
+		return p, proto.Invalid.Hinted("clone it yourself, and install the directory",
 			"a repository is fetched over https, http or git, and with no user name or password")
 	}
 	p.Scheme = u.Scheme
@@ -70,11 +69,11 @@ func Parse(name, ref, dir string) (p Place, err error) {
 	}
 	switch {
 	case !plain().MatchString(p.Repo) || !fs.ValidPath(p.Repo):
-		err = fmt.Errorf("%.80q is not the path of a repository", p.Repo)
+		err = proto.Invalid.Errorf("%.80q is not the path of a repository", p.Repo)
 	case p.Ref != "" && !plain().MatchString(p.Ref):
-		err = fmt.Errorf("%.80q is not a branch, a tag or a commit", p.Ref)
+		err = proto.Invalid.Errorf("%.80q is not a branch, a tag or a commit", p.Ref)
 	case p.Path != "" && !fs.ValidPath(p.Path):
-		err = fmt.Errorf("%.80q is not a directory in a repository", p.Path)
+		err = proto.Invalid.Errorf("%.80q is not a directory in a repository", p.Path)
 	}
 	return p, err
 }
@@ -94,7 +93,7 @@ func (p *Place) split(whole string) error {
 	}
 	parts := strings.Split(whole, "/")
 	if len(parts) < 2 {
-		return fmt.Errorf("%.80q is not owner/repo or owner/repo/path", whole)
+		return proto.Invalid.Errorf("%.80q is not owner/repo or owner/repo/path", whole)
 	}
 	p.Repo = parts[0] + "/" + strings.TrimSuffix(parts[1], ".git")
 	parts = parts[2:]

@@ -103,7 +103,7 @@ func (in *installation) scan() error {
 // chooseName takes the name that was asked for, else the manifest's, else the source's.
 func (in *installation) chooseName() (err error) {
 	if in.outcome.Malformed != "" {
-		return fmt.Errorf("%s: %s", in.Source, in.outcome.Malformed)
+		return proto.Invalid.Errorf("%s: %s", in.Source, in.outcome.Malformed)
 	}
 	if in.amends {
 		return nil
@@ -203,20 +203,22 @@ func (in *installation) vacancy(have []tohelper.Skill, ledger *Ledger) error {
 	for _, s := range have {
 		switch {
 		case strings.HasPrefix(s.Name, in.name+"/"):
-			return fmt.Errorf("%s is a directory of other skills, such as %s; choose another name", in.name, s.Name)
+			return proto.Exists.Errorf(
+				"%s is a directory of other skills, such as %s; choose another name", in.name, s.Name)
 		case s.Name != in.name && s.Trust == AgentCreated:
 			submitted++
 		case s.Name != in.name || s.Source == in.Source:
 		case in.amends && !ledger.InstalledByAdministrator(s.Name):
 		case in.trust == AgentCreated:
-			return fmt.Errorf("there is a skill %s that no agent submitted or imported; choose another name", in.name)
+			return proto.Exists.Errorf(
+				"there is a skill %s that no agent submitted or imported; choose another name", in.name)
 		case !in.insist && s.Digest != in.Files.Digest:
-			return proto.Hinted("remove it first, or give --name or --force",
+			return proto.Exists.Hinted("remove it first, or give --name or --force",
 				"there is a skill %s already, from %s", in.name, cmp.Or(s.Source, "an unknown source"))
 		}
 	}
 	if in.trust == AgentCreated && submitted >= maxSubmitted {
-		return fmt.Errorf("agents have submitted %d skills, which is the limit", maxSubmitted)
+		return proto.Limit.Errorf("agents have submitted %d skills, which is the limit", maxSubmitted)
 	}
 	return nil
 }

@@ -80,12 +80,12 @@ func (l *Ledger) Remember(source string, r toscan.SkillReport) {
 func (l *Ledger) Dismiss(r toscan.SkillReport, id string) (f toscan.SkillFinding, err error) {
 	at := slices.IndexFunc(r.Findings, func(f toscan.SkillFinding) bool { return strings.EqualFold(f.ID, id) })
 	if at < 0 {
-		return f, proto.Hinted("a finding's id changes with any byte of the skill",
+		return f, proto.Invalid.Hinted("a finding's id changes with any byte of the skill",
 			"there is no finding %.40q in these files", id)
 	}
 	f = r.Findings[at]
 	if f.Severity == toscan.Critical {
-		return f, fmt.Errorf("finding %s is critical, and cannot be dismissed", f.ID)
+		return f, proto.Denied.Errorf("finding %s is critical, and cannot be dismissed", f.ID)
 	}
 	if d := (dismissal{r.Digest, f.ID}); !slices.Contains(l.Dismissed, d) {
 		l.Dismissed = append(l.Dismissed, d)

@@ -70,7 +70,7 @@ func builtinSkill(name string) (quarantine.Fetched, error) {
 	data, err := builtin.Files.ReadFile(name + "/" + toscan.SkillManifest)
 	if err != nil {
 		all, _ := fs.Glob(builtin.Files, "*")
-		err = fmt.Errorf("there is no built-in skill %.64q; there is %s", name, strings.Join(all, ", "))
+		err = proto.NotFound.Errorf("there is no built-in skill %.64q; there is %s", name, strings.Join(all, ", "))
 		return quarantine.Fetched{}, err
 	}
 	files, err := quarantine.Own(bundle.Bundle{{Path: toscan.SkillManifest, Kind: bundle.Plain, Data: data}})

@@ -4,7 +4,6 @@ package tirith
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"hermesd/privsep"
 	"hermesd/privsep/lib/bundle"
 	"hermesd/privsep/lib/hostpattern"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tosecretd"
@@ -61,11 +61,11 @@ func (i *Installer) Install(a profile.Admin, m tocontrol.InstallTirith) (tocontr
 func (i *Installer) verified(a profile.Admin, m tocontrol.InstallTirith) (quarantine.Bundle, error) {
 	version := cmp.Or(strings.TrimPrefix(m.Version, "v"), testedVersion)
 	if ok, _ := regexp.MatchString(`^\d+(\.\d+){2}(-[\w.]+)?$`, version); !ok {
-		return quarantine.Bundle{}, fmt.Errorf("%.40q is not a version, such as %s", m.Version, testedVersion)
+		return quarantine.Bundle{}, proto.Invalid.Errorf("%.40q is not a version, such as %s", m.Version, testedVersion)
 	}
 	sum := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.SHA256)), "sha256:")
 	if ok, _ := regexp.MatchString(`^([0-9a-f]{64})?$`, sum); !ok {
-		return quarantine.Bundle{}, errors.New("a SHA-256 is 64 hexadecimal digits")
+		return quarantine.Bundle{}, proto.Invalid.Errorf("a SHA-256 is 64 hexadecimal digits")
 	}
 	hosts := []string{"rekor.sigstore.dev", "tuf-repo-cdn.sigstore.dev"} // cosign's
 	if m.Files != nil {

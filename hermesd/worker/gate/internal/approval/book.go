@@ -9,7 +9,6 @@ package approval
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,7 +69,7 @@ func (b *Book) Open(a toegressd.Approval, subject Subject) (*Ticket, error) {
 	}
 	if len(b.open) == MaxOpen || size > MaxOpenBytes {
 		const format = "no more can wait for approval: the limit is %d commands, or %d KB"
-		return nil, fmt.Errorf(format, MaxOpen, MaxOpenBytes>>10)
+		return nil, proto.Limit.Errorf(format, MaxOpen, MaxOpenBytes>>10)
 	}
 	// A random id cannot come to mean another command between listing and answering.
 	a.ID = strings.ToLower(rand.Text()[:8])
@@ -103,12 +102,12 @@ func (b *Book) List(may func(toegressd.Approval) bool) []toegressd.Approval {
 }
 
 // ErrNotWaiting is also the answer to someone who may not see the question.
-var ErrNotWaiting = errors.New("no such approval waits")
+var ErrNotWaiting = proto.NotFound.Errorf("no such approval waits")
 
 // Answer settles a question.
 func (b *Book) Answer(id string, answer Answer, may func(toegressd.Approval) bool) error {
 	if !slices.Contains([]string{toegressd.Once, toegressd.Session, toegressd.Always, proto.Deny}, answer.Choice) {
-		return fmt.Errorf("%.20q is not once, session, always or deny", answer.Choice)
+		return proto.Invalid.Errorf("%.20q is not once, session, always or deny", answer.Choice)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

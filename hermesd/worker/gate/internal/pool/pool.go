@@ -18,6 +18,7 @@ import (
 	"hermesd/hermesd/worker/wait"
 	"hermesd/privsep"
 	"hermesd/privsep/child"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toinit"
 	"hermesd/privsep/proto/toremote"
 	"hermesd/privsep/proto/tosandboxd"
@@ -43,7 +44,8 @@ func New(proc *child.Proc, remotes *remote.Backends, ledger *limits.Ledger) *Poo
 	return &Pool{proc: proc, remotes: remotes, limits: ledger, all: map[*Sandbox]bool{}, shared: map[slot]*Sandbox{}}
 }
 
-var errNothingLasts = errors.New("terminal.container_persistent is off, so no file or server lasts, but in a --task")
+var errNothingLasts = proto.Invalid.Errorf(
+	"terminal.container_persistent is off, so no file or server lasts, but in a --task")
 
 // A FullError says that the profile may have no more sandboxes.
 type FullError struct{ Sandboxes int }
@@ -301,7 +303,7 @@ func (p *Pool) checkTry(try toinit.Try) error {
 		busy = busy || try != "" && s.Shape.Try != "" && (try == toinit.TryKeep || s.Shape.Try == toinit.TryKeep)
 	}
 	if busy {
-		return errors.New("another command is using the tried changes; wait for it to end")
+		return proto.Conflict.Errorf("another command is using the tried changes; wait for it to end")
 	}
 	return nil
 }

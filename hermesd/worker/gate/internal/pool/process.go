@@ -43,10 +43,12 @@ func (s *Sandbox) Start(command int, exec toinit.Exec, env []string) (toinit.Str
 // A DirError says that a command was not run, because its directory could not be entered.
 type DirError struct{ error }
 
+func (e DirError) Unwrap() error { return e.error }
+
 // typed makes a DirError of what an init says of a directory.
 func typed(err error) error {
 	if proto.ErrorFrom(err).Status == toinit.StatusBadDir {
-		return DirError{errors.New(err.Error())}
+		return DirError{&proto.Error{Text: err.Error(), Code: proto.Invalid}}
 	}
 	return err
 }

@@ -1,9 +1,6 @@
 package pool
 
 import (
-	"errors"
-	"fmt"
-
 	"hermesd/privsep/lib/privacy"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toinit"
@@ -96,14 +93,15 @@ func (want Request) refusal(policy toremote.BackendPolicy, spec Spec) error {
 	case backend == "":
 		return nil
 	case policy.Lacks != "":
-		return proto.Hinted("see hermesd-backends(7)", "the %s backend is not set up: %s", backend, policy.Lacks)
+		return proto.Invalid.Hinted("see hermesd-backends(7)",
+			"the %s backend is not set up: %s", backend, policy.Lacks)
 	case backend == toremote.BackendSIF && spec.Shape.Image == "" && (want.Try == "" || want.Try == toinit.TryRun):
-		return errors.New("the singularity backend is not set up: it lacks an image; " +
+		return proto.Invalid.Errorf("the singularity backend is not set up: it lacks an image; " +
 			"set terminal.singularity_image to a SIF file")
 	case spec.IsRemote() && want.Needs != "":
-		return fmt.Errorf("the %s backend does not support %s", backend, want.Needs)
+		return proto.Invalid.Errorf("the %s backend does not support %s", backend, want.Needs)
 	case backend == toremote.BackendSSH && spec.Machine.Image != "":
-		return fmt.Errorf("the ssh backend has no images, and terminal.tasks.%s.image names one", want.Task)
+		return proto.Invalid.Errorf("the ssh backend has no images, and terminal.tasks.%s.image names one", want.Task)
 	}
 	return nil
 }
