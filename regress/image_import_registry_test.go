@@ -52,7 +52,7 @@ func (d *daemon) importPull(reference string, env ...string) result {
 func TestImageImportRegistry(t *testing.T) {
 	d := startDaemon(t)
 	handler, host, digest := importRegistry(t)
-	d.importPull(host + "/team/sample:2").fails().says("MANIFEST_UNKNOWN")
+	d.importPull(host + "/team/sample:2").says("MANIFEST_UNKNOWN").failsWith("not_found")
 	d.importPull(host + "/team/sample:mips").fails().says("linux/" + runtime.GOARCH)
 	d.importPull(host + "/Not A Reference").fails().says("neither a file nor a reference")
 	d.importPull("me:hunter2@" + host + "/team/sample:1").fails().says("--user").neverSays("hunter2")
@@ -100,7 +100,7 @@ func TestImageImportPrivateRegistry(t *testing.T) {
 	login := func(password string) result {
 		return profile{d, "default"}.pipe(password, "-j", "image", "import", "--user", "alice", "pulled", reference)
 	}
-	d.importPull(reference).fails().says("401", "--user")
+	d.importPull(reference).says("401", "--user").failsWith("denied")
 	login("wrong-4d1e\n").fails().says("who is alice").neverSays("wrong-4d1e")
 	d.requireSample(login(password + "\r\n"))
 

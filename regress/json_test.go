@@ -64,7 +64,7 @@ func TestEveryCommandPrintsJSON(t *testing.T) {
 	writeFile(t, dir+"/plugin/plugin.yaml", "name: demo\ncommand: [cat]\n")
 	writeFile(t, dir+"/home/config.yaml", "terminal:\n  timeout: 99\n")
 	writeFile(t, dir+"/env", "LOADED=0123456789\n")
-	writeFile(t, dir+"/image.tar", importTar(t, importEntry{name: "file"}))
+	writeFile(t, dir+"/image.tar", importTar(t, importFile("file", "text")))
 	variables := map[string]string{"DIR": dir}
 
 	untried := map[string]bool{}
@@ -102,7 +102,9 @@ func tryJSON(t *testing.T, p profile, variables map[string]string, want string, 
 	}
 	cmd := p.daemon.command(args...)
 	cmd.Env = append(cmd.Env, "HERMES_PROFILE="+p.name)
-	cmd.Stdin = strings.NewReader("echo 0123456789\n")
+	if want != "nothing" {
+		cmd.Stdin = strings.NewReader("echo 0123456789\n")
+	}
 	r := run(t, cmd)
 	jsonLines[struct{}](r, r.stderr)
 	want, variable, _ := strings.Cut(want, "=")
@@ -160,6 +162,11 @@ func TestJSONErrors(t *testing.T) {
 	told := jsonLines[jsonFailure](r, r.stderr)
 	r.require(len(jsonLines[struct{}](r, r.stdout)) == 1 && strings.Contains(r.stdout, id), "want the one task")
 	r.require(len(told) == 2 && told[0].Code == "not_found" && told[1].Status == 1, "want both errors")
+
+	p.scripted()
+	d.ctl("drain").ok()
+	r = p.ctl("-j", "chat", "-q", "pwd").exits(1)
+	r.require(jsonLines[jsonFailure](r, r.stdout)[0].Code == "unavailable", "want the code of a drain")
 
 	writeFile(t, p.path("config.yaml"), "terminal:\n  timeout: soon\n")
 	d.ctl("-j", "reload").says("config.yaml:2").failsWith("invalid")

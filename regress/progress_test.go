@@ -34,7 +34,7 @@ func fifo(t *testing.T) (string, *os.File) {
 
 func TestProgressIsOnlyForATerminal(t *testing.T) {
 	p := startDaemon(t).profile("a")
-	archive := importTar(t, importEntry{name: "file"})
+	archive := importTar(t, importFile("file", "text"))
 	var writers []*os.File
 	source := func() string {
 		name, w := fifo(t)
@@ -64,8 +64,8 @@ func TestProgressIsOnlyForATerminal(t *testing.T) {
 	for _, cmd := range []*exec.Cmd{toPipe, quietCmd, jsonCmd, shownCmd} {
 		check(t, cmd.Wait())
 	}
-	shown.press("", eraseLine+"shown  sha256:")
-	for start, c := range map[string]*chatTerminal{"quiet  sha256:": quiet, `{"name":"json"`: asJSON} {
+	shown.press("", eraseLine+"shown  ")
+	for start, c := range map[string]*chatTerminal{"quiet  ": quiet, `{"name":"json"`: asJSON} {
 		eventually(t, "the result is all that is shown", func() bool {
 			c.mu.Lock()
 			defer c.mu.Unlock()

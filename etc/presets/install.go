@@ -1,12 +1,13 @@
 package presets
 
 import (
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"hermesd/privsep/proto"
 )
 
 // Install says where an agent comes from. It is the install section of an agent's preset.
@@ -28,7 +29,8 @@ func AgentNames() (names []string) {
 func InstallOf(name string) (Install, error) {
 	data, err := Agents.ReadFile("agents/" + name + ".yaml")
 	if err != nil {
-		return Install{}, fmt.Errorf("there is no preset %.40q; there are %s", name, strings.Join(AgentNames(), ", "))
+		return Install{}, proto.NotFound.Errorf(
+			"there is no preset %.40q; there are %s", name, strings.Join(AgentNames(), ", "))
 	}
 	var preset struct{ Install Install }
 	err = yaml.Unmarshal(data, &preset)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // A Code is the kind of a failure, for a program to act on. The place that makes an error gives it its code,
@@ -59,6 +60,8 @@ func CodeOf(err error) Code {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return Timeout
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return Limit
 	case !ok:
 		return ""
 	case flat.Code == "" && flat.Status == StatusRefused:

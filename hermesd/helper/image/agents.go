@@ -174,7 +174,7 @@ func (s *agentStore) linkProgram(installed, program string) error {
 		return s.root.Symlink(target, link)
 	}
 	if old != target {
-		return fmt.Errorf("another agent has a program called %s; remove that agent first", program)
+		return proto.Exists.Errorf("another agent has a program called %s; remove that agent first", program)
 	}
 	return nil
 }

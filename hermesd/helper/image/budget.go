@@ -1,10 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"hermesd/privsep/lib/diskspace"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tohelper"
 )
 
@@ -29,15 +29,16 @@ func (b *budget) check() error {
 	case size > tohelper.MaxImageBytes:
 		return errTooLarge
 	case size > bombSlack+bombRatio**b.received:
-		return fmt.Errorf("it unpacks to more than %d times its size, which is the limit for a decompression bomb",
+		return proto.Limit.Errorf(
+			"it unpacks to more than %d times its size, which is the limit for a decompression bomb",
 			bombRatio)
 	case b.entries > tohelper.MaxImageEntries:
-		return fmt.Errorf("it has more than the limit of %d entries", tohelper.MaxImageEntries)
+		return proto.Limit.Errorf("it has more than the limit of %d entries", tohelper.MaxImageEntries)
 	}
 	return nil
 }
 
-var errTooLarge = fmt.Errorf("it unpacks to more than the limit of %d GB", tohelper.MaxImageBytes>>30)
+var errTooLarge = proto.Limit.Errorf("it unpacks to more than the limit of %d GB", tohelper.MaxImageBytes>>30)
 
 func (b *budget) addEntry() error {
 	b.entries++

@@ -14,6 +14,7 @@ import (
 	"hermesd/privsep/lib/diskspace"
 	"hermesd/privsep/lib/progress"
 	"hermesd/privsep/lib/untar"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tohelper"
 )
 
@@ -127,7 +128,7 @@ func (r *archivedImage) check() error {
 	case len(r.layers) == 0:
 		return errors.New("the image has no layers")
 	case len(r.layers) > tohelper.MaxImageLayers:
-		return fmt.Errorf("the image has %d layers; the limit is %d", len(r.layers), tohelper.MaxImageLayers)
+		return proto.Limit.Errorf("the image has %d layers; the limit is %d", len(r.layers), tohelper.MaxImageLayers)
 	case len(r.layers) != len(c.RootFS.DiffIDs):
 		return fmt.Errorf("the image has %d layers, and its configuration has digests for %d",
 			len(r.layers), len(c.RootFS.DiffIDs))

@@ -19,6 +19,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"hermesd/privsep"
+	"hermesd/privsep/proto"
 )
 
 const (
@@ -225,7 +226,7 @@ func withTag[T any](images []T, tag string, tagsOf func(T) []string) (found []T,
 	case len(images) == 0:
 		return nil, errors.New("it lists no image")
 	case len(found) == 0:
-		return nil, fmt.Errorf("it has no image tagged %s; its tags are: %.1000s", tag, cmp.Or(list, "none"))
+		return nil, proto.NotFound.Errorf("it has no image tagged %s; its tags are: %.1000s", tag, cmp.Or(list, "none"))
 	case tag == "" && len(names) > 1:
 		return nil, fmt.Errorf("it holds several images; choose one with --tag: %.1000s", list)
 	}

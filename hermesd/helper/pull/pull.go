@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"runtime"
@@ -36,7 +37,8 @@ func (p puller) pull(m tohelper.PullImage) (string, error) {
 	defer m.Progress.Close()
 	ref, err := name.ParseReference(m.Reference)
 	if err != nil {
-		return "", errors.New("it is neither a file nor a reference such as registry.example.com/team/image:tag")
+		return "", proto.Invalid.Errorf(
+			"it is neither a file nor a reference such as registry.example.com/team/image:tag")
 	}
 	pinned, err := p.fetch(ref, m)
 	if gone, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(gone, syscall.EPIPE) {
@@ -136,16 +138,17 @@ func (l layout) write(image v1.Image) error {
 // checkManifest refuses before the download what would be refused after it.
 func checkManifest(m *v1.Manifest) error {
 	if !m.Config.MediaType.IsConfig() {
-		return fmt.Errorf("it is not a container image: its configuration has the type %.100q", m.Config.MediaType)
+		return proto.Invalid.Errorf(
+			"it is not a container image: its configuration has the type %.100q", m.Config.MediaType)
 	}
 	if len(m.Layers) > tohelper.MaxImageLayers {
-		return fmt.Errorf("the image has %d layers; the limit is %d", len(m.Layers), tohelper.MaxImageLayers)
+		return proto.Limit.Errorf("the image has %d layers; the limit is %d", len(m.Layers), tohelper.MaxImageLayers)
 	}
 	left := int64(tohelper.MaxImageBytes)
 	for _, layer := range m.Layers {
 		left -= layer.Size
 		if layer.Size < 0 || left < 0 {
-			return fmt.Errorf("the image is larger than the limit of %d GB", tohelper.MaxImageBytes>>30)
+			return proto.Limit.Errorf("the image is larger than the limit of %d GB", tohelper.MaxImageBytes>>30)
 		}
 	}
 	return nil
@@ -197,5 +200,24 @@ func explain(err error, ref name.Reference, access tohelper.RegistryAccess) erro
 		hint = "check the name; for a private image, give --user, or log in to " +
 			ref.Context().RegistryStr() + " with docker login"
 	}
-	return proto.Hinted(hint, "%.1000s", text)
+	return codeOf(err).Hinted(hint, "%.1000s", text)
+}
+
+// codeOf tells a registry's refusal from its absence.
+func codeOf(err error) proto.Code {
+	refusal, refused := errors.AsType[*transport.Error](err)
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch {
+	case unreachable, refused && refusal.StatusCode >= http.StatusInternalServerError:
+		return proto.Unavailable
+	case !refused:
+		return proto.CodeOf(err)
+	case refusal.StatusCode == http.StatusUnauthorized, refusal.StatusCode == http.StatusForbidden:
+		return proto.Denied
+	case refusal.StatusCode == http.StatusNotFound:
+		return proto.NotFound
+	case refusal.StatusCode == http.StatusTooManyRequests:
+		return proto.Limit
+	}
+	return ""
 }

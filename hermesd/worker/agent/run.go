@@ -84,6 +84,7 @@ func checkInterface(policy toworker.AgentPolicy) error {
 	}
 	if policy.Interface == nil {
 		return &proto.Error{
+			Code: proto.Invalid,
 			Text: "hermesd knows an agent's own interface from agent.preset, and this profile's names none",
 			Hint: "hermesctl chat",
 		}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -16,6 +17,9 @@ import (
 type Error string
 
 func (e Error) Error() string { return string(e) }
+
+// Unwrap gives the error its code.
+func (e Error) Unwrap() error { return &proto.Error{Text: string(e), Code: proto.Unavailable} }
 
 // Caused reports whether err is, or wraps, an Error.
 func Caused(err error) bool {

@@ -56,7 +56,7 @@ func (r Room) Admit(size, files int64) error {
 	if r.Floor == 0 || min(r.inBlocks-size, r.inInodes-files*r.PerFile)-margin >= r.Floor {
 		return nil
 	}
-	return proto.Hinted("free some space on the state directory's disk, or lower daemon.min_free, and try again",
+	return proto.Limit.Hinted("free some space on the state directory's disk, or lower daemon.min_free, and try again",
 		"it does not fit: the disk would have less than the %d MB that daemon.min_free keeps free", r.Floor>>20)
 }
 

@@ -36,8 +36,6 @@ func systemCode(err error) proto.Code {
 		return proto.Exists
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return proto.Denied
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return proto.Limit
 	case errors.Is(err, syscall.EADDRINUSE):
 		return proto.Conflict
 	case errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOTDIR):

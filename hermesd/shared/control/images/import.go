@@ -125,7 +125,7 @@ func (s *Store) unpackImage(
 		return image, proto.Cancelled.Errorf("the import was interrupted")
 	}
 	image.Source = source
-	return image, cmp.Or(pullErr, err) // a failed pull is why the archive was cut short
+	return image, cmp.Or(pullErr, proto.Invalid.Wrap(err)) // a failed pull is why the archive was cut short
 }
 
 // ProxyVariables writes egress.proxy as the values of HTTPS_PROXY and NO_PROXY.
