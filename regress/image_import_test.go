@@ -275,7 +275,7 @@ func TestImageImportRefusals(t *testing.T) {
 		{"<html>Not found</html>", "not a tar archive"},
 		{strings.Repeat("PK\x03\x04", 1000), "not a tar archive"},
 	} {
-		d.importFrom("bad", c.archive).exits(1).says(c.why).neverSays("\x1b")
+		profile{d, "default"}.pipe(c.archive, "image", "import", "bad", "-").exits(1).says(c.why).neverSays("\x1b")
 		d.requireNoImages()
 	}
 	if names, _ := filepath.Glob(outside + "/*"); len(names) != 1 || importStat(t, outside+"/kept").Nlink != 1 {
