@@ -95,7 +95,8 @@ func TestLongWorkShowsProgress(t *testing.T) {
 		{"audit verify", "verifying the audit log", "audit log OK"},
 		{"skills install DIR/skill", "scanning the skill", "installed demo"},
 		{"profile create --clone nobody c", "cloning nobody", "hermesctl: no profile named nobody"},
-		{"drain", "draining", "drained:"},
+		{"backup DIR/backup", "backing up", dir + "/backup holds"},
+		{"-p cloned checkpoint create", "the checkpoints of cloned", ""},
 	} {
 		suspend(t, control)
 		screen, cmd := p.showsProgress(t, strings.Fields(strings.ReplaceAll(c.command, "DIR", dir))...)
@@ -104,4 +105,12 @@ func TestLongWorkShowsProgress(t *testing.T) {
 		_ = cmd.Wait() // what it prints tells
 		screen.press("", eraseLine+c.after)
 	}
+
+	p.scripted().ctl("chat", "--detach", "-q", "sh touch began; sleep 600").ok()
+	p.sh("until [ -e began ]; do sleep 0.05; done").ok()
+	screen, cmd := p.showsProgress(t, "drain")
+	screen.press("", "turns: 1 left")
+	p.ctl("kill", "--all").ok()
+	check(t, cmd.Wait())
+	screen.press("", eraseLine+"drained:")
 }

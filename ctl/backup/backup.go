@@ -52,6 +52,7 @@ func backup(c *cli.Client, args cli.Args) error {
 	if err != nil {
 		return err
 	}
+	steps.Begin("backing up")
 	plan, err := cli.Ask(c, tocontrol.PlanBackup{})
 	if err != nil {
 		return err
@@ -65,7 +66,6 @@ func backup(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	}
-	steps.Begin("backing up")
 	r := &run{client: c, dir: dir}
 	done, err := r.all(plan)
 	dir.sweep() // whichever backup counts now, what is not of it goes

@@ -41,7 +41,7 @@ func runTool(c *cli.Client, req toinit.Exec, transfer func(toinit.Streams) (fini
 		return func(exit *toclient.Exit) error {
 			transferErr := finish(exit)
 			_, stderrErr := follower.Finish(0)
-			stderr.Close()
+			_ = stderr.Close()
 			<-reported
 			return cmp.Or(transferErr, stderrErr)
 		}
