@@ -70,7 +70,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 }
 
 // measureCheckpoint reports the time of one checkpoint, and the memory of the program that takes it.
-func measureCheckpoint(b *testing.B, p profile) result {
+func measureCheckpoint(b *testing.B, p profile) {
 	sandboxd := p.processes(p.name)["sandboxd"].PID
 	done, peak := make(chan struct{}), make(chan float64, 1)
 	go func() {
@@ -93,7 +93,7 @@ func measureCheckpoint(b *testing.B, p profile) result {
 	b.ReportMetric(time.Since(began).Seconds()*1000, "ms")
 	close(done)
 	b.ReportMetric(<-peak, "MB-memory")
-	return r.ok()
+	r.ok()
 }
 
 // BenchmarkTurnWithCheckpoint is what checkpoints add to a turn in a small workspace.

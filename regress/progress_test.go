@@ -106,7 +106,7 @@ func TestLongWorkShowsProgress(t *testing.T) {
 		screen.press("", eraseLine+c.after)
 	}
 
-	p.scripted().ctl("chat", "--detach", "-q", "sh touch began; sleep 600").ok()
+	p.scripted().ctl("chat", "--detach", "-q", "sh touch /workspace/began\nsleep 600").ok()
 	p.sh("until [ -e began ]; do sleep 0.05; done").ok()
 	screen, cmd := p.showsProgress(t, "drain")
 	screen.press("", "turns: 1 left")
