@@ -213,7 +213,7 @@ func TestAgentInstallProvidesNode(t *testing.T) {
 		"exec", "sh", "-c", "mkdir ~/bin; cat >~/bin/node; chmod +x ~/bin/*").ok()
 	coder.sh("codex-acp; rm ~/bin/node").prints("23.0.0")
 
-	install(fakeNode(t, d.dir+"/nvm", hidden, "24.1.0") + "/bin").ok().says("copying " + d.dir + "/nvm/bin/node")
+	install(fakeNode(t, d.dir+"/nvm", hidden, "24.1.0") + "/bin").ok().says("copied " + d.dir + "/nvm/bin/node")
 	check(t, os.RemoveAll(d.dir+"/nvm"))
 	coder.sh("codex-acp; node --version").prints("24.1.0\nv18.19.0")
 	d.ctl("agent", "list").ok().says("24.1.0 (its own)")

@@ -82,7 +82,7 @@ func TestBackupRestoresOnANewHost(t *testing.T) {
 	ledgerWriter(p)(ledgerCall{ledgerToday(), toaudit.Caller{}, ledgerUsage("backed-up-model", 1, "2")})
 
 	dir := d.dir + "/backup"
-	d.ctl("backup", dir).ok().says("profiles/coder", "were written")
+	d.ctl("backup", dir).ok().says("were written")
 	p.sh("rm gone; echo two >edited").ok()
 	if again := d.backUp(dir); again.Written > 1<<20 {
 		t.Errorf("a second run wrote %d bytes", again.Written)

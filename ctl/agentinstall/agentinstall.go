@@ -71,7 +71,10 @@ func install(c *cli.Client, args cli.Args) error {
 		})
 	}
 	return cli.Show(c, agent, func(t *cli.Table) {
-		t.Row(fmt.Sprintf("installed %s: %s", name, packagesText(agent.Packages)))
+		t.Row(fmt.Sprintf("installed %s: %s, from %s", name, packagesText(agent.Packages), agent.Registry))
+		if agent.Node.Copied {
+			t.Row("copied " + agent.Node.From + ", for this agent alone")
+		}
 		t.Row("to use it: hermesctl -p PROFILE config set agent.preset " + name)
 	})
 }

@@ -116,7 +116,7 @@ func (s *npmServer) Write(p []byte) (int, error) {
 
 // tell reports the present step. The caller holds s.mu.
 func (s *npmServer) tell() {
-	if s.state.Step != "" { // which would end the display
+	if s.state.Step != "" {
 		s.told = time.Now()
 		_ = json.NewEncoder(s.Progress).Encode(s.state) // the work does not depend on being watched
 	}

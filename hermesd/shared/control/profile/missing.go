@@ -31,7 +31,7 @@ func (s *Set) Lookup(name string) (toparent.Profile, error) {
 func (s *Set) LookupPresent(name string) (toparent.Profile, error) {
 	state, err := s.Lookup(name)
 	if state.State == toparent.Missing {
-		return state, proto.Unavailable.Errorf(state.Error)
+		return state, proto.Unavailable.Errorf("%s", state.Error)
 	}
 	return state, err
 }
