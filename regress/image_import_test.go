@@ -132,7 +132,7 @@ func TestImageImportRootfs(t *testing.T) {
 		importDir("tmp").owned(0, 0, 0o1777), importDir("home/caf\xe9").owned(65535, 1000, 0o500),
 		importFile("home/caf\xe9/a b", "x"),
 	)
-	image := decode[tohelper.Image](d.importFrom("small", archive).says("reading standard input"))
+	image := decode[tohelper.Image](d.importFrom("small", archive))
 	want := "absolute=a etc/motd=hello etc/mtab->/proc/mounts home/caf\xe9/a b=x lib->usr/lib run/pid=1 " +
 		"usr/bin/ping=ping usr/bin/su=su usr/bin/su2=su usr/lib/libc.so=libc usr/lib/up->../../run var/run->/run"
 	if got := d.importedFiles(image); got != want {
@@ -275,7 +275,7 @@ func TestImageImportRefusals(t *testing.T) {
 		{"<html>Not found</html>", "not a tar archive"},
 		{strings.Repeat("PK\x03\x04", 1000), "not a tar archive"},
 	} {
-		d.importFrom("bad", c.archive).exits(1).says(c.why).neverSays("\x1b")
+		profile{d, "default"}.pipe(c.archive, "image", "import", "bad", "-").exits(1).says(c.why).neverSays("\x1b")
 		d.requireNoImages()
 	}
 	if names, _ := filepath.Glob(outside + "/*"); len(names) != 1 || importStat(t, outside+"/kept").Nlink != 1 {

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func show(c *cli.Client, applied tocontrol.Applied) error {
 	})
 	if !c.JSON {
 		for _, line := range complaints(applied) {
-			fmt.Fprintln(os.Stderr, proto.Printable(line))
+			cli.Inform(line)
 		}
 	}
 	return err
@@ -44,6 +43,19 @@ func complaints(applied tocontrol.Applied) []string {
 		}
 	}
 	return lines
+}
+
+// failures returns the errors that follow the result under -j.
+func failures(applied tocontrol.Applied) (all []error) {
+	for _, fault := range applied.Faults {
+		all = append(all, proto.Invalid.Errorf("%s", fault))
+	}
+	for _, p := range applied.Profiles {
+		if p.Error != "" {
+			all = append(all, fmt.Errorf("cannot %s %s: %s", p.Action, p.Name, p.Error))
+		}
+	}
+	return all
 }
 
 // A group is the profiles that differ in the same way, as a template's do.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 )
@@ -53,7 +54,21 @@ func (s ExitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 // Main runs the command that argv names, and returns the exit status.
 func Main(commands []Command, version string, argv []string) int {
 	c := &Client{commands: commands, Version: version, Failure: 1, Patience: time.Second}
+	c.UseJSON(mentionsJSON(argv))
 	err := c.dispatch(argv)
+	steps.End()
+	status := c.StatusFor(err)
+	if c.JSON {
+		return cmp.Or(status, c.StatusFor(concludeJSON(err, status)))
+	}
+	if _, explained := errors.AsType[ExitStatus](err); err != nil && !explained {
+		Fail(err)
+	}
+	return status
+}
+
+// StatusFor returns the exit status for what a command has returned.
+func (c *Client) StatusFor(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -61,7 +76,6 @@ func Main(commands []Command, version string, argv []string) int {
 		return int(status)
 	}
 	flat := proto.ErrorFrom(err)
-	Complain(flat)
 	if c.Failure == proto.StatusFailed && flat.Status != 0 {
 		return flat.Status
 	}
@@ -81,13 +95,13 @@ func (c *Client) dispatch(argv []string) error {
 	c.Failure = cmp.Or(cmd.Failure, c.Failure)
 	args, err := ParseArgs(globalUsage+" [-h] [--help] "+cmd.Usage, words)
 	if args.Has("-h", "--help") {
-		c.JSON = global.Has("-j") || args.Has("-j")
 		return c.Explain(strings.Fields(cmd.Words))
 	}
 	if err != nil {
 		return c.Misused(err)
 	}
-	c.JSON = global.Has("-j") || args.Has("-j")
+	c.UseJSON(global.Has("-j") || args.Has("-j", "--json"))
+	steps.Quiet = c.JSON || args.Has("-q")
 	chosen := strings.ToLower(cmp.Or(args.Value("-p"), global.Value("-p")))
 	c.Profile = strings.ToLower(cmp.Or(chosen, os.Getenv("HERMES_PROFILE"), "default"))
 	c.ProfileNamed = chosen+os.Getenv("HERMES_PROFILE") != ""

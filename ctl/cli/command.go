@@ -74,8 +74,12 @@ func (c *Client) Explain(words []string) error {
 func (c *Client) Misused(err error) error {
 	c.Failure = max(c.Failure, StatusUsage)
 	cmd := cmp.Or(c.Command, &Command{Usage: globalUsage + " command [argument ...]"})
+	err = proto.Usage.Hinted(strings.TrimSpace("hermesctl help "+cmd.Words), "%v", err)
+	if c.JSON {
+		return misusedJSON(err, cmd.Words+" "+cmd.Usage, c.Failure)
+	}
 	fmt.Fprintln(os.Stderr, cmd.shortUsage())
-	return proto.Hinted(strings.TrimSpace("hermesctl help "+cmd.Words), "%v", err)
+	return err
 }
 
 // shortUsage leaves out the options if they would not fit on one line of a terminal.

@@ -31,6 +31,9 @@ func (c *Client) Unknown(words []string) error {
 	subject, rest := c.subjectOf(words)
 	name := strings.Join(subject, " ")
 	hint := strings.TrimSpace("hermesctl help " + name)
+	if len(rest) == 0 && c.JSON {
+		return proto.Usage.Hinted(hint, "the command is incomplete")
+	}
 	if len(rest) == 0 {
 		c.Unasked = true
 		if err := c.Explain(subject); err != nil {
@@ -39,16 +42,16 @@ func (c *Client) Unknown(words []string) error {
 		return ExitStatus(StatusUsage)
 	}
 	if subject == nil {
-		return proto.Hinted(hint, "unknown command %.40s%s", rest[0], didYouMean(c.meantCommands(rest)))
+		return proto.Usage.Hinted(hint, "unknown command %.40s%s", rest[0], didYouMean(c.meantCommands(rest)))
 	}
 	if looksLikeOption(rest[0]) {
-		return proto.Hinted(hint, "%s needs a verb, and options come after the verb", name)
+		return proto.Usage.Hinted(hint, "%s needs a verb, and options come after the verb", name)
 	}
 	meant := c.meantVerbs(subject, rest[0])
 	if meant == nil { // and so the word may be a secret, typed in the wrong place
-		return proto.Hinted(hint, "unknown command: %s has no such verb", name)
+		return proto.Usage.Hinted(hint, "unknown command: %s has no such verb", name)
 	}
-	return proto.Hinted(hint, "unknown command %s %s%s", name, rest[0], didYouMean(meant))
+	return proto.Usage.Hinted(hint, "unknown command %s %s%s", name, rest[0], didYouMean(meant))
 }
 
 // subjectOf splits words after the last one that some verb could follow.

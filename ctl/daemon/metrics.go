@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"io"
-	"os"
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/proto/tocontrol"
@@ -20,6 +19,6 @@ func metrics(c *cli.Client, _ cli.Args) error {
 		return err
 	}
 	defer text.File.Close()
-	_, err = io.Copy(os.Stdout, text.File)
+	_, err = io.Copy(cli.Stdout, text.File)
 	return err
 }

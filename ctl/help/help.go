@@ -85,7 +85,7 @@ func show(c *cli.Client, text string, about Manual) error {
 		return nil
 	}
 	if !c.JSON {
-		_, err := fmt.Print(text)
+		_, err := fmt.Fprint(cli.Stdout, text)
 		return err
 	}
 	a := answer{Text: text}

@@ -59,7 +59,7 @@ func copyLines(log *os.File, offset, size int64) (lines []byte, read int64, err 
 	if offset != 0 { // the end of a record would not be known for what it is
 		var before [1]byte
 		if _, err := log.ReadAt(before[:], offset-1); err != nil || before[0] != '\n' {
-			return nil, 0, errors.New("no record of the log begins there")
+			return nil, 0, proto.Invalid.Errorf("no record of the log begins there")
 		}
 	}
 	r := bufio.NewReaderSize(io.NewSectionReader(log, offset, size-offset), 64<<10)

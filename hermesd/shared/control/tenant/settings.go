@@ -2,7 +2,6 @@ package tenant
 
 import (
 	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/redact"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 )
 
@@ -21,7 +21,8 @@ var shownKeys = strings.Fields(`
 	access agent approvals audit budget checkpoints command_allowlist cron delegation kanban model plugins timezone
 	auxiliary.approval.model auxiliary.approval.timeout gateway.max_attachment_size
 
-	egress.allow egress.allow_private egress.ask_timeout egress.deny egress.rules egress.tunnel egress.unlisted
+	egress.allow egress.allow_private egress.ask_timeout egress.closed_ranges egress.deny
+	egress.rules egress.tunnel egress.unlisted
 	security.allow_private_urls security.redact_secrets
 	security.tirith_enabled security.tirith_fail_open security.tirith_timeout
 
@@ -76,8 +77,8 @@ func (s *Service) OwnKeys(worker *privsep.Chan, m tocontrol.OwnKeys) ([]tocontro
 			return m.Key != "" && !layered.Within(s.Key, m.Key)
 		})
 		if len(found) == 0 {
-			return nil, fmt.Errorf("%.200s is not set, or only an administrator sees it; config show lists the rest",
-				m.Key)
+			return nil, proto.NotFound.Errorf(
+				"%.200s is not set, or only an administrator sees it; config show lists the rest", m.Key)
 		}
 		return found, nil
 	})
