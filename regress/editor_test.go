@@ -205,10 +205,10 @@ func (c *chatTerminal) press(keys string, texts ...string) {
 
 // onTerminal starts hermesctl on a new pty.
 func (p profile) onTerminal(t *testing.T, args ...string) (*chatTerminal, *exec.Cmd) {
-	return onTerminal(t, p.command(args...))
+	return onPty(t, p.command(args...))
 }
 
-func onTerminal(t *testing.T, cmd *exec.Cmd) (*chatTerminal, *exec.Cmd) {
+func onPty(t *testing.T, cmd *exec.Cmd) (*chatTerminal, *exec.Cmd) {
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	check(t, err)
 	c := &chatTerminal{t: t, master: os.NewFile(uintptr(fd), "pty")}

@@ -3,12 +3,12 @@ package apply
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tosecretd"
 )
@@ -68,7 +68,7 @@ func readSecrets(dir string) (files []tocontrol.SecretFile, err error) {
 			return nil, outOfPlace(filepath.Join(dir, path))
 		}
 		if seen[[2]string{profile, name}] {
-			return nil, fmt.Errorf("%s has both %s/%s and %[2]s.%[3]s: remove one", dir, profile, name)
+			return nil, proto.Invalid.Errorf("%s has both %s/%s and %[2]s.%[3]s: remove one", dir, profile, name)
 		}
 		seen[[2]string{profile, name}] = true
 		data, err := readUpTo(filepath.Join(dir, path), 8*tosecretd.MaxSecret) // as secret set does
@@ -77,7 +77,7 @@ func readSecrets(dir string) (files []tocontrol.SecretFile, err error) {
 		}
 		size += len(data)
 		if size > tocontrol.MaxSecretFiles/2 { // JSON makes them longer
-			return nil, fmt.Errorf("%s holds more than the limit of %d MB", dir, tocontrol.MaxSecretFiles>>21)
+			return nil, proto.Limit.Errorf("%s holds more than the limit of %d MB", dir, tocontrol.MaxSecretFiles>>21)
 		}
 		files = append(files, tocontrol.SecretFile{Profile: profile, Name: name, Data: data})
 	}
@@ -85,7 +85,7 @@ func readSecrets(dir string) (files []tocontrol.SecretFile, err error) {
 }
 
 func outOfPlace(path string) error {
-	return fmt.Errorf("%s is out of place: a secret is a file named PROFILE/NAME or PROFILE.NAME", path)
+	return proto.Invalid.Errorf("%s is out of place: a secret is a file named PROFILE/NAME or PROFILE.NAME", path)
 }
 
 // list returns the paths of the regular files in dir, and up to depth directories below it, with links followed.

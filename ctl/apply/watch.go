@@ -40,6 +40,7 @@ func watch(c *cli.Client, m tocontrol.Apply, ready string) error {
 	if err := os.Remove(ready); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	cli.PrintsRecords()
 	w := &watcher{client: c, request: m, ready: ready}
 	w.retry = privsep.Backoff{Least: lookInterval, Healthy: privsep.UntilReset}
 	go func() {

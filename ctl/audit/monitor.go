@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"time"
 
 	"hermesd/ctl/cli"
@@ -48,9 +47,9 @@ func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 				return
 			}
 			if all && !c.JSON {
-				fmt.Print(cmp.Or(name, daemonLabel), " ")
+				fmt.Fprint(cli.Stdout, cmp.Or(name, daemonLabel), " ")
 			}
-			printEntry(c, os.Stdout, line, e)
+			printEntry(c, cli.Stdout, line, e)
 		})
 		if err == nil {
 			continue

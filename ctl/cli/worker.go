@@ -97,7 +97,7 @@ func (c *Client) dialProfile() (*os.File, error) {
 	return conn, err
 }
 
-var errHungUp = errors.New("the profile was stopped, or has failed")
+var errHungUp = proto.Unavailable.Errorf("the profile was stopped, or has failed")
 
 // Lost says why the worker hung up.
 func (s *Worker) Lost() error {

@@ -33,7 +33,8 @@ func profileAlias(c *cli.Client, args cli.Args) error {
 		return err
 	}
 	if args.Has("--print") {
-		_, err := fmt.Print(text)
+		cli.PrintsBytes()
+		_, err := fmt.Fprint(cli.Stdout, text)
 		return err
 	}
 	dir := args.Value("--dir")
@@ -47,7 +48,7 @@ func profileAlias(c *cli.Client, args cli.Args) error {
 	script := filepath.Join(dir, name)
 	info, err := os.Lstat(script)
 	if err == nil && !isAlias(script, info) {
-		return proto.Hinted("--name gives the alias another name", "%s exists, and is not an alias", script)
+		return proto.Exists.Hinted("--name gives the alias another name", "%s exists, and is not an alias", script)
 	}
 	if args.Has("--remove") {
 		return os.Remove(script)
@@ -74,7 +75,7 @@ func aliasNames(c *cli.Client, args cli.Args) (profile, name string, err error) 
 		return profile, name, cmp.Or(proto.CheckName(profile), proto.CheckName(name))
 	}
 	if len(args.Operands) > 0 {
-		return "", "", errors.New("an alias with --admin is for no one profile; give its name with --name")
+		return "", "", proto.Invalid.Errorf("an alias with --admin is for no one profile; give its name with --name")
 	}
 	if args.Has("--print") {
 		return "", "", nil
@@ -82,7 +83,7 @@ func aliasNames(c *cli.Client, args cli.Args) (profile, name string, err error) 
 	pod := args.Value("--kubectl")
 	name = cmp.Or(args.Value("--name"), pod[strings.LastIndex(pod, "/")+1:], args.Value("--ssh"))
 	if !args.Has("--name") && proto.CheckName(name) != nil {
-		return "", "", errors.New("the alias needs a name; give it one with --name")
+		return "", "", proto.Invalid.Errorf("the alias needs a name; give it one with --name")
 	}
 	return "", name, proto.CheckName(name)
 }
@@ -100,7 +101,8 @@ func checkNotOnPath(name string) error {
 	for _, other := range filepath.SplitList(os.Getenv("PATH")) {
 		other = filepath.Join(other, name)
 		if info, err := os.Stat(other); err == nil && info.Mode().IsRegular() && !isAlias(other, info) {
-			return proto.Hinted("--name gives the alias another name", "the alias would be confused with %s", other)
+			return proto.Exists.Hinted("--name gives the alias another name",
+				"the alias would be confused with %s", other)
 		}
 	}
 	return nil

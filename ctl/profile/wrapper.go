@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/lib/shellword"
+	"hermesd/privsep/proto"
 )
 
 // A remote command gets a terminal only if all three streams are one, since a terminal
@@ -30,20 +30,20 @@ func isRemote(args cli.Args) bool { return args.Has("--ssh", "--kubectl") }
 func checkRoute(args cli.Args) error {
 	switch {
 	case args.Has("--ssh") && args.Has("--kubectl"):
-		return errors.New("an alias goes through either --ssh or --kubectl; leave one out")
+		return proto.Invalid.Errorf("an alias goes through either --ssh or --kubectl; leave one out")
 	case args.Has("--context", "--namespace", "--container") && !args.Has("--kubectl"):
-		return errors.New("--context, --namespace and --container say where a pod is; name it with --kubectl")
+		return proto.Invalid.Errorf("--context, --namespace and --container say where a pod is; name it with --kubectl")
 	case args.Has("--sudo") && !args.Has("--ssh"):
-		return errors.New("--sudo is for another host; name it with --ssh")
+		return proto.Invalid.Errorf("--sudo is for another host; name it with --ssh")
 	}
 	for _, option := range []string{"--ssh", "--kubectl", "--context", "--namespace", "--container"} {
 		value := args.Value(option)
 		if args.Has(option) && (value == "" || value[0] == '-') {
-			return fmt.Errorf("%s takes a name, and %q is none", option, value)
+			return proto.Invalid.Errorf("%s takes a name, and %q is none", option, value)
 		}
 	}
 	if strings.ContainsAny(args.Value("--ssh"), " \t\r\n") {
-		return errors.New("--ssh takes one destination, such as user@host or ssh://user@host:2222; " +
+		return proto.Invalid.Errorf("--ssh takes one destination, such as user@host or ssh://user@host:2222; " +
 			"other options of ssh belong in ~/.ssh/config")
 	}
 	return nil

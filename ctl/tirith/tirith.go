@@ -11,8 +11,10 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/spool"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/bundle"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toworker"
 )
@@ -31,7 +33,8 @@ func installTirith(c *cli.Client, args cli.Args) (err error) {
 	file := args.At(0)
 	if file == spool.Stream {
 		if req.SHA256 == "" {
-			return errors.New("standard input has no name to look up in a list of sums; give its sum with --sha256")
+			return proto.Invalid.Errorf(
+				"standard input has no name to look up in a list of sums; give its sum with --sha256")
 		}
 		if file, err = spool.File(); err != nil {
 			return err
@@ -42,8 +45,9 @@ func installTirith(c *cli.Client, args cli.Args) (err error) {
 			return err
 		}
 	} else if args.Has("--checksums") {
-		return errors.New("--checksums is for a local file; a download comes with its own")
+		return proto.Invalid.Errorf("--checksums is for a local file; a download comes with its own")
 	}
+	steps.Begin("installing tirith")
 	installed, err := cli.Ask(c, req)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/lib/tarcopy"
+	"hermesd/privsep/proto"
 )
 
 // Stream is the operand that stands for standard input or output.
@@ -68,7 +69,7 @@ func File() (string, error) {
 	return fmt.Sprint("/proc/self/fd/", kept), err
 }
 
-var errTerminal = errors.New("standard input is a terminal; redirect it from a file or a pipe")
+var errTerminal = proto.Invalid.Errorf("standard input is a terminal; redirect it from a file or a pipe")
 
 // Tree calls use with the files of the tar archive on standard input, which may be compressed with gzip. If they
 // are all in one directory, it is that directory. Its links are a stranger's, and may lead anywhere.
@@ -79,12 +80,12 @@ func Tree(use func(dir string) error) error {
 	return Dir(func(dir string) error {
 		dir += "/tree"
 		if err := unpack(os.Stdin, dir); err != nil {
-			return fmt.Errorf("standard input is not a whole tar archive of files, directories and symlinks: %w; "+
+			return proto.Invalid.Errorf("standard input is not a whole tar archive of files, directories and symlinks: %w; "+
 				"tar --hard-dereference makes one", err)
 		}
 		entries, err := os.ReadDir(dir)
 		if len(entries) == 0 {
-			return cmp.Or(err, errors.New("standard input holds no file; pipe in a tar archive of the directory"))
+			return cmp.Or(err, proto.Invalid.Errorf("standard input holds no file; pipe in a tar archive of the directory"))
 		}
 		if len(entries) == 1 && entries[0].IsDir() {
 			dir = filepath.Join(dir, entries[0].Name())
