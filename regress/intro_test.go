@@ -214,22 +214,24 @@ func (r *introReader) bot(examples []example) {
 	r.input[name] = token + "\n"
 	for _, e := range examples {
 		if strings.HasSuffix(e.command, " CODE") {
-			r.ctl("secret", "list").ok().says(name)
+			r.ctl("secret", "list").ok().says(name) // or no bot would ever answer
 			e.command = strings.TrimSuffix(e.command, "CODE") + b.asks(b.User, "hello", `code is (\w{8})`)
 		}
 		r.follow(e)
 	}
 	r.ctl("pairing", "list").ok().says(b.User)
 	b.Say(platforms.Message{From: b.User, Text: introTask})
-	r.in("default").comesToSay("cat hello.txt 2>/dev/null", "hello")
+	eventually(r.t, "the agent answers in the chat", func() bool {
+		return strings.Contains(strings.Join(b.repliesIn(b.User), "\n"), "the tools said")
+	})
+	r.in("default").sh("cat hello.txt").prints("hello")
 }
 
 func (r *introReader) caps(examples []example) {
 	r.follow(examples...)
 	r.in("bob").ctl("usage").ok().says("$20.00")
 	r.in("ann").ctl("usage").ok().says("$50.00").neverSays("$20.00")
-	r.in("dev").sh("grep MemTotal /proc/meminfo").ok().says(" 1048576 kB")
-	r.in("dev").ctl("config", "get", "terminal.container_cpu").prints("1")
+	r.in("dev").sh(showLimits).ok().says("1073741824 100000 ")
 }
 
 func (r *introReader) backup(examples []example) {
