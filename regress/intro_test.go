@@ -235,6 +235,7 @@ func (r *introReader) caps(examples []example) {
 }
 
 func (r *introReader) backup(examples []example) {
+	r.ctl("agent", "remove", "claude").ok() // its 400 MB would only slow the test
 	r.follow(examples...)
 	r.stop() // a bot has one owner
 	restored := withTeamAccounts(newDaemon(r.t, ""))
