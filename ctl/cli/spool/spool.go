@@ -80,12 +80,14 @@ func Tree(use func(dir string) error) error {
 	return Dir(func(dir string) error {
 		dir += "/tree"
 		if err := unpack(os.Stdin, dir); err != nil {
-			return proto.Invalid.Errorf("standard input is not a whole tar archive of files, directories and symlinks: %w; "+
-				"tar --hard-dereference makes one", err)
+			return proto.Invalid.Errorf(
+				"standard input is not a whole tar archive of files, directories and symlinks: %w; "+
+					"tar --hard-dereference makes one", err)
 		}
 		entries, err := os.ReadDir(dir)
 		if len(entries) == 0 {
-			return cmp.Or(err, proto.Invalid.Errorf("standard input holds no file; pipe in a tar archive of the directory"))
+			return cmp.Or(err,
+				proto.Invalid.Errorf("standard input holds no file; pipe in a tar archive of the directory"))
 		}
 		if len(entries) == 1 && entries[0].IsDir() {
 			dir = filepath.Join(dir, entries[0].Name())

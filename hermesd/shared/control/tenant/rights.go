@@ -67,10 +67,12 @@ func maySet(pol *profile.Policy, owner, name string) error {
 		return err
 	}
 	if source, found := pol.OAuthSource(name); found && source.Name == name {
-		return proto.Denied.Hinted(proto.LoginCommand(owner, name), "%s comes from a login, and takes no stored value", name)
+		return proto.Denied.Hinted(proto.LoginCommand(owner, name),
+			"%s comes from a login, and takes no stored value", name)
 	}
 	if pol.Secrets.Origin(name) != "" || pol.Secrets.HasSource(name) {
-		return proto.Denied.Errorf("%s does not come from the profile's .env, so only an administrator can change it", name)
+		return proto.Denied.Errorf(
+			"%s does not come from the profile's .env, so only an administrator can change it", name)
 	}
 	return nil
 }
