@@ -12,7 +12,7 @@ import (
 // A jsonFailure is an error as hermesd-json(7) describes it.
 type jsonFailure struct {
 	Error, Code, Hint, Note, Usage string
-	Status                   int
+	Status                         int
 }
 
 // jsonLines requires that each line of text is a value.
@@ -168,6 +168,12 @@ func TestJSONErrors(t *testing.T) {
 	d.ctl("drain").ok()
 	r = p.ctl("-j", "chat", "-q", "pwd").exits(1)
 	r.require(jsonLines[jsonFailure](r, r.stdout)[0].Code == "unavailable", "want the code of a drain")
+
+	faulty := t.TempDir() + "/profiles.yaml"
+	writeFile(t, faulty, "profiles:\n  b: {terminal: {timeout: soon}}\n")
+	r = d.ctl("-j", "apply", faulty).exits(1)
+	faults := jsonLines[struct{ Faults []string }](r, r.stdout)[0].Faults
+	r.require(len(faults) == 1 && jsonLines[jsonFailure](r, r.stderr)[0].Code == "invalid", "want the fault")
 
 	writeFile(t, p.path("config.yaml"), "terminal:\n  timeout: soon\n")
 	d.ctl("-j", "reload").says("config.yaml:2").failsWith("invalid")

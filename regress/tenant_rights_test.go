@@ -58,6 +58,11 @@ func TestTenantRightsStopAtItsOwnProfile(t *testing.T) {
 	}
 	a.asAnn("", "why", "https://ours.test").exits(1).says("egress.deny", "note: only an administrator can run")
 	a.ctl("why", "https://ours.test").exits(1).neverSays("note:")
+	a.asAnn("", "-j", "status").failsWith("denied")
+	a.asAnn("", "-j", "-p", "b", "config", "show").failsWith("denied")
+	a.asAnn("0123456789", "-j", "secret", "set", "UNBOUND").failsWith("denied")
+	a.set("checkpoints.enabled", "false")
+	a.asAnn("", "-j", "undo").fails().says(`"note":"only an administrator can run`)
 
 	for _, command := range []string{
 		"config show", "config get egress.deny", "profile show", "profile show b", "profile stop", "profile stop b",
