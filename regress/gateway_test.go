@@ -217,7 +217,7 @@ func TestGatewayWhy(t *testing.T) {
 	d.ctl("gateway", "status").ok().says("incomplete")
 	d.profile("other").pipe("SIGNAL_ALLOWED_USERS=+15550100", "secret", "load", "--root", "-").ok()
 	why(root, "signal +15550100").ok()
-	why(profile{d, "other"}, "signal +15550100").exits(1).says("SIGNAL_ALLOWED_USERS in the root's .env")
+	why(profile{d, "other"}, "signal +15550100").exits(1).says("SIGNAL_ALLOWED_USERS in the server-wide .env")
 	why(root.set("gateway.signal.dm_policy", "disabled"), "signal +15550100").exits(1)
 	root.ctl("config", "set", "gateway.profile_routes", "[{platform: telegram, chat: 1, profile: coder}]").fails().
 		says(`no "chat"`)

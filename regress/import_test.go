@@ -258,7 +258,7 @@ func TestImportFaults(t *testing.T) {
 	profileDirsAre(d, "ann", "ann-chat", "ann-good", "default", "good")
 	d.ctl("import", d.dir+"/user").fails().says(".hermes in it")
 	d.ctl("import", d.dir+"/user/dotfiles").fails().says("not a Hermes Agent home")
-	d.ctl("import", d.root).fails().says("root of hermesd's")
+	d.ctl("import", d.root).fails().says("state directory of hermesd's")
 	d.ctl("import", d.dir+"/hosts-secret").fails().says("not a directory")
 	d.ctl("-p", "good", "import", home).fails().says("--as good")
 }

@@ -213,7 +213,7 @@ func TestKanbanPinnedDatabase(t *testing.T) {
 	writeFile(t, d.dir+"/taken/file", "")
 	check(t, os.Symlink(d.dir, d.dir+"/link"))
 	for path, why := range map[string]string{
-		"kanban.db": "absolute", d.root + "/profiles/default/workspace/k/k.db": "below the root",
+		"kanban.db": "absolute", d.root + "/profiles/default/workspace/k/k.db": "only be a file in",
 		d.dir + "/taken/k.db": "must be new", d.dir + "/link/new/k.db": "symbolic link",
 	} {
 		d.env = []string{"HERMES_KANBAN_DB=" + path}

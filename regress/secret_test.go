@@ -233,7 +233,7 @@ func TestSecretFromRoot(t *testing.T) {
 	p.pipe(root+"2", "secret", "set", "--root", "SERVICE_TOKEN").ok()
 	secretArrives(p, api, "SERVICE_TOKEN", root+"2")
 	p.ctl("secret", "delete", "--root", "SERVICE_TOKEN").ok()
-	secretUse(p, "SERVICE_TOKEN").fails().says("the root's .env has none")
+	secretUse(p, "SERVICE_TOKEN").fails().says("the server-wide .env has none")
 	secretNowhere(p, root, own)
 }
 

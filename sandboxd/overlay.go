@@ -86,7 +86,8 @@ func mountOverlay(lower, dir, at string) error {
 		options += ",volatile" // or unmounting would sync the whole disk
 	}
 	if err := unix.Mount("overlay", at, "overlay", plain, options); err != nil {
-		return fmt.Errorf("cannot mount an overlay (the root's file system must allow one, with user xattrs): %w", err)
+		return fmt.Errorf(
+			"cannot mount an overlay (the state directory's file system must allow one, with user xattrs): %w", err)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func status(c *cli.Client, _ cli.Args) error {
 	return cli.Show(c, d, func(t *cli.Table) {
 		uptime := time.Since(d.Started).Round(time.Second)
 		t.Row(fmt.Sprintf("hermesd %s is running: pid %d, up %v", d.Version, d.PID, uptime))
-		t.Row(fmt.Sprintf("root %s, cgroup v%d, Landlock ABI %d", d.Root, d.Cgroup, d.Landlock))
+		t.Row(fmt.Sprintf("state directory %s, cgroup v%d, Landlock ABI %d", d.Root, d.Cgroup, d.Landlock))
 		if d.Drain != nil {
 			t.Row(describeDrain(*d.Drain))
 		}

@@ -83,13 +83,13 @@ func (e *examination) configureTestProfile(name string) bool {
 	set("egress.unlisted", "deny")
 	set("terminal.backend", "sandbox")
 	if image := e.text(name, "terminal.image"); image != "" {
-		e.warning("self-test", "to have it run, set terminal.image in the root's file and not the managed one",
+		e.warning("self-test", "to have it run, set terminal.image in the server-wide file, not the managed one",
 			"not run, since every sandbox has the image %s", image)
 		return false
 	}
 	backend := e.text(name, "terminal.backend")
 	if !slices.Contains([]string{"sandbox", "local", "docker"}, strings.ToLower(backend)) {
-		e.warning("self-test", "to have it run, set terminal.backend in the root's file and not the managed one",
+		e.warning("self-test", "to have it run, set terminal.backend in the server-wide file, not the managed one",
 			"not run, since every command goes to %s", backend)
 		return false
 	}
@@ -125,7 +125,7 @@ func (e *examination) tryConfinement(stateDir string) error {
 func (e *examination) tryMemoryLimit() {
 	limit := e.setting(e.Profile, "terminal.container_memory")
 	if limit == 0 || limit > 256 {
-		const fix = "to have it tried, set terminal.container_memory in the root's file and not the managed one"
+		const fix = "to have it tried, set terminal.container_memory in the server-wide file, not the managed one"
 		e.warning("sandbox: memory", fix, "the limit is managed, and too large to try")
 		return
 	}

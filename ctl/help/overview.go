@@ -13,10 +13,10 @@ type group struct{ title, commands string }
 
 // firstScreen has the commands that get a line in hermesctl -h. All others are named below them.
 var firstScreen = []group{
-	{"Set up a profile", "profile config secret gateway"},
+	{"Set up a profile", "profile config secret apply gateway"},
 	{"Work in its sandbox", "exec shell cp attach"},
 	{"Use its agent", "agent chat sessions undo cron usage"},
-	{"See what happens, and why", "top approvals why audit"},
+	{"See what happens, and why", "whoami top approvals why audit"},
 	{"Look after the server", "status doctor backup version"},
 }
 

@@ -31,7 +31,7 @@ func importHome(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	} else if c.Profile != "default" {
-		return proto.Hinted("--as "+c.Profile+" makes that the home's root, and the prefix of its profiles",
+		return proto.Hinted("--as "+c.Profile+" imports into that profile, and prefixes the home's others",
 			"import takes a whole home, not the profile of -p or HERMES_PROFILE")
 	}
 	if args.At(0) == spool.Stream {

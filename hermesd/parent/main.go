@@ -100,7 +100,8 @@ func main() {
 	flag.StringVar(&o.stateDir, "r", cmp.Or(os.Getenv("HERMES_HOME"), defaultStateDir), "")
 	flag.StringVar(&o.rundir, "s", cmp.Or(os.Getenv("HERMES_RUNDIR"), "/run/hermesd"), "")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: hermesd [-dnuvV] [-a file] [-f managed.yaml] [-R backup] [-r root] [-s rundir]")
+		fmt.Fprintln(os.Stderr,
+			"usage: hermesd [-dnuvV] [-a file] [-f managed.yaml] [-R backup] [-r statedir] [-s rundir]")
 	}
 	_ = flag.CommandLine.Parse(ungroup(os.Args[1:])) // exits if it fails
 	o.offServer = o.offServer || o.checkOnly && os.Geteuid() != 0

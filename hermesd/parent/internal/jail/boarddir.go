@@ -29,7 +29,7 @@ func (j *Config) ShowBoards(stateDir string) error {
 	case !filepath.IsAbs(file) || filepath.Ext(name) != ".db":
 		err = errors.New("it must be an absolute path that ends in .db")
 	case dir != kanban && strings.HasPrefix(dir+"/", stateDir+"/"):
-		err = fmt.Errorf("below the root, it can only be a file in %s", kanban)
+		err = fmt.Errorf("in the state directory, it can only be a file in %s", kanban)
 	case filepath.Dir(dir) == "/":
 		err = fmt.Errorf("its directory would be given to board, which %s cannot be", dir)
 	default:

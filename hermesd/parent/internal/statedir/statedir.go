@@ -25,7 +25,7 @@ func Check(path string) error {
 	for _, name := range []string{path, cmp.Or(resolved, path)} {
 		if strings.Count(name, "/") < 2 || slices.Contains(systemDirs, name) {
 			return fmt.Errorf("%s is a system directory; "+
-				"choose a root of hermesd's own, at least two levels deep, such as /var/lib/hermes", name)
+				"give hermesd its own directory, at least two levels deep, such as /var/lib/hermes", name)
 		}
 	}
 	return refuseUnderTest(path)

@@ -20,8 +20,8 @@ func refuseUnderTest(path string) error {
 		return nil
 	}
 	if test := runningTest(); test != "" {
-		return fmt.Errorf("%s is the production root, and this runs under %s; "+
-			"give the test a root of its own with -r or HERMES_HOME", productionRoot, test)
+		return fmt.Errorf("%s is the production state directory, and this runs under %s; "+
+			"give the test a state directory of its own with -r or HERMES_HOME", productionRoot, test)
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func (g *Gateway) serverWideLists(platform string) (notes []string) {
 	env := g.profiles.Base().Env
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if env[name] != "" && config.AdmitsOn(platform, name) {
-			notes = append(notes, name+" in the root's .env counts only for default and its bots")
+			notes = append(notes, name+" in the server-wide .env counts only for default and its bots")
 		}
 	}
 	return notes

@@ -59,7 +59,7 @@ func (h agentHome) profiles() ([]string, error) {
 		return nil, err
 	case slices.Contains(names, proto.LedgerFile):
 		return nil, errors.New(
-			"this is a root of hermesd's; its profiles move by profile export and profile restore")
+			"this is a state directory of hermesd's; its profiles move by profile export and profile restore")
 	case slices.Contains(names, ".hermes"):
 		return nil, errors.New("this is not a Hermes Agent home, but .hermes in it may be")
 	case !slices.ContainsFunc(names, func(name string) bool {

@@ -95,7 +95,7 @@ func (s *Set) Grants(profile string, pol *Policy, own map[string]string) (grante
 	for _, name := range slices.Sorted(maps.Keys(serverWide)) {
 		if serverWide[name] != "" && own[name] == "" {
 			withheld = append(withheld, tosecretd.Grant{Name: name, Refusal: fmt.Sprintf(
-				"profile %s has no %s, and the root's is shared only by credentials.%[2]s: {from: root}",
+				"profile %s has no %s, and the server-wide one is shared only by credentials.%[2]s: {from: root}",
 				profile, name)})
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Set) grant(profile string, share credentials.Share, serverWide map[stri
 	if share.Systemd == "" {
 		g.Value = []byte(serverWide[g.Name])
 		if len(g.Value) == 0 {
-			g.Refusal = fmt.Sprintf("profile %s takes %s from: root, and the root's .env has none; "+
+			g.Refusal = fmt.Sprintf("profile %s takes %s from: root, and the server-wide .env has none; "+
 				"run hermesctl secret set --root %[2]s", profile, g.Name)
 		}
 		return g

@@ -193,7 +193,7 @@ func (d *builder) addCredential(name string) {
 	}
 	remedy := "hermesctl secret set"
 	if d.env.Root[name] != "" {
-		remedy = "the root's is shared only by credentials." + name + ": {from: root}"
+		remedy = "the server-wide one is shared only by credentials." + name + ": {from: root}"
 	}
 	d.lacks = append(d.lacks, name+" ("+remedy+")")
 }
