@@ -262,6 +262,6 @@ func TestProductionRootIsRefusedUnderTest(t *testing.T) {
 		script := "mount -t tmpfs none /var/lib && mkdir /var/lib/hermes && ln -s hermes /var/lib/link && env -i " +
 			prefix + "/sbin/hermesd -n " + root
 		run(t, exec.Command("unshare", "-m", "sh", "-c", script)).exits(1).
-			says("/var/lib/hermes is the production root", "go test")
+			says("/var/lib/hermes is the production state directory", "go test")
 	}
 }
