@@ -91,7 +91,7 @@ func TestAliasPassesStreams(t *testing.T) {
 		exits(42).says("in").neverSays("apart")
 	w.sh(`cat errors`).prints("apart")
 
-	screen, _ := onTerminal(t, w.script(`coder shell || echo "status $?"; printf 'a\nb' | coder cp - :lines
+	screen, _ := onPty(t, w.script(`coder shell || echo "status $?"; printf 'a\nb' | coder cp - :lines
 		coder cp :lines - >lines; echo "$(wc -c <lines) bytes"`))
 	screen.press("", "agent@sandbox")
 	screen.press("tty; exit 7\n", "/dev/pts/", "status 7", "3 bytes")
@@ -109,7 +109,7 @@ func TestAliasThroughKubectl(t *testing.T) {
 			"[hermesctl][-p][coder][exec][a b]")
 	w.sh(`hermesctl profile alias --admin --kubectl pod/team-0
 		hermesctl profile alias --print --admin --kubectl pod/team-0 | cmp - .local/bin/team-0`).ok()
-	screen, _ := onTerminal(t, w.script(`team-0 top; team-0 status | cat`))
+	screen, _ := onPty(t, w.script(`team-0 top; team-0 status | cat`))
 	screen.press("", "[-i][-t][pod/team-0][--][hermesctl][top]", "[-i][pod/team-0][--][hermesctl][status]")
 	w.sh(`hermesctl profile alias --remove team-0; ls .local/bin`).prints("coder")
 

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto/tocontrol"
 )
@@ -20,7 +21,7 @@ var Commands = []cli.Command{{Words: "apply", Usage: usage, Run: run}}
 
 func run(c *cli.Client, args cli.Args) error {
 	if err := checkOptions(args); err != nil {
-		return cli.Misused(err, "apply "+usage, cli.StatusUsage)
+		return c.Misused(err)
 	}
 	m := tocontrol.Apply{
 		Name:       args.At(0),
@@ -35,12 +36,18 @@ func run(c *cli.Client, args cli.Args) error {
 	if err != nil {
 		return err
 	}
+	steps.Begin("applying")
 	applied, err := send(c, m, in)
 	if err != nil {
 		return err
 	}
 	if err := show(c, applied); err != nil {
 		return err
+	}
+	if c.JSON {
+		for _, err := range failures(applied) {
+			cli.Fail(err)
+		}
 	}
 	if !succeeded(applied) {
 		return cli.ExitStatus(1)

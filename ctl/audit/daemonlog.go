@@ -65,7 +65,7 @@ func monitorAll(c *cli.Client) error {
 		if err == nil {
 			err = cmp.Or(printNew(c, logs, true, own.since), own.printNew(c))
 		}
-		if err != nil && c.Control != nil && c.Control.Gone() {
+		if err != nil && c.ControlGone() {
 			c.Control = nil
 			err = c.Connect()
 		}

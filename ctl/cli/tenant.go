@@ -61,12 +61,12 @@ func (c *Client) notOwn(cause error) error {
 	cure := "an administrator can add you to a profile's access.group; log in again after that"
 	switch {
 	case c.Profile == "default" && !c.ProfileNamed && len(own) > 1:
-		return proto.Hinted("export HERMES_PROFILE="+own[0],
+		return proto.Invalid.Hinted("export HERMES_PROFILE="+own[0],
 			"you are in the access.group of several profiles, so choose one with -p: %s", strings.Join(own, ", "))
 	case errors.Is(cause, fs.ErrNotExist):
-		return proto.Hinted("hermesctl whoami", "no profile named %s", c.Profile)
+		return proto.NotFound.Hinted("hermesctl whoami", "no profile named %s", c.Profile)
 	case len(own) > 0:
 		cure = "hermesctl whoami"
 	}
-	return proto.Hinted(cure, "%s: permission denied: you are not in its access.group", c.Profile)
+	return proto.Denied.Hinted(cure, "%s: permission denied: you are not in its access.group", c.Profile)
 }

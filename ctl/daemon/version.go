@@ -55,7 +55,7 @@ func daemonVersion(c *cli.Client) (string, error) {
 	defer cancel()
 	d, err := privsep.CallContext(ctx, c.Control, toparent.Status{})
 	if err != nil && ctx.Err() != nil {
-		return "", errors.New("hermesd does not answer")
+		return "", proto.Unavailable.Errorf("hermesd does not answer")
 	}
 	return d.Version, err
 }

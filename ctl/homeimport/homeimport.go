@@ -8,12 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/spool"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/shellword"
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toclient"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
 )
@@ -31,7 +34,7 @@ func importHome(c *cli.Client, args cli.Args) error {
 			return err
 		}
 	} else if c.Profile != "default" {
-		return proto.Hinted("--as "+c.Profile+" imports into that profile, and prefixes the home's others",
+		return proto.Invalid.Hinted("--as "+c.Profile+" imports into that profile, and prefixes the home's others",
 			"import takes a whole home, not the profile of -p or HERMES_PROFILE")
 	}
 	if args.At(0) == spool.Stream {
@@ -61,7 +64,8 @@ func importFrom(c *cli.Client, m tocontrol.ImportHome, home agentHome) error {
 		return err
 	}
 	reader := privsep.NewChan(ours, "hermesd", "")
-	go func() { _ = reader.Serve(privsep.Table{privsep.On(home.read)}) }()
+	go func() { _ = reader.Serve(privsep.Table{privsep.On(counted(home))}) }()
+	steps.Begin("importing")
 	m.Source = theirs
 	reports, err := cli.Ask(c, m)
 	if err == nil {
@@ -74,6 +78,18 @@ func importFrom(c *cli.Client, m tocontrol.ImportHome, home agentHome) error {
 		}
 	}
 	return err
+}
+
+// counted reads a home, and shows how many files it has opened.
+func counted(h agentHome) func(toclient.ReadSource) (tocontrol.HomeEntry, error) {
+	var files atomic.Int64
+	return func(m toclient.ReadSource) (tocontrol.HomeEntry, error) {
+		entry, err := h.read(m)
+		if entry.File != nil {
+			steps.Say(fmt.Sprintf("importing: %d files read", files.Add(1)))
+		}
+		return entry, err
+	}
 }
 
 func printImported(t *cli.Table, reports []tocontrol.ImportedProfile, dryRun bool) {

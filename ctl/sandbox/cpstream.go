@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/spool"
+	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/shellword"
 	"hermesd/privsep/proto"
 )
@@ -21,7 +23,7 @@ import (
 // readInput takes all of standard input, since the size goes first.
 func readInput(destination string) (*os.File, error) {
 	if destination == "." || strings.HasSuffix(destination, "/") {
-		return nil, proto.Hinted("a tree goes in with tar -c . | hermesctl exec -- tar -x",
+		return nil, proto.Invalid.Hinted("a tree goes in with tar -c . | hermesctl exec -- tar -x",
 			"standard input has no name, so the destination must name the file")
 	}
 	name, err := spool.File()
@@ -40,7 +42,7 @@ func sendInput(archive io.Writer, input *os.File) error {
 	w := tar.NewWriter(archive)
 	err = w.WriteHeader(&tar.Header{Name: ".", Mode: 0o644, Size: info.Size(), ModTime: time.Now()})
 	if err == nil {
-		_, err = io.Copy(w, input)
+		_, err = io.Copy(steps.Writer(w, "copying", info.Size()), input)
 	}
 	if err = cmp.Or(err, w.Close()); errors.Is(err, unix.EPIPE) {
 		return nil // the other side has all that it wants, or has said why not
@@ -58,9 +60,9 @@ func receiveToOutput(archive io.Reader, source string) error {
 		return err
 	}
 	if first.Typeflag != tar.TypeReg {
-		return proto.Hinted("a tree comes out with hermesctl exec -- tar -c "+shellword.Quote(source),
+		return proto.Invalid.Hinted("a tree comes out with hermesctl exec -- tar -c "+shellword.Quote(source),
 			"%s is a directory, and standard output takes one file", source)
 	}
-	_, err = io.Copy(os.Stdout, r)
+	_, err = io.Copy(cli.Stdout, r)
 	return err
 }

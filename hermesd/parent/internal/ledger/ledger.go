@@ -228,7 +228,7 @@ func freeBlock(pool toparent.Pool, used []int) (int, error) {
 		}
 	}
 	if first+proto.BlockSize > pool.First+pool.Count {
-		return 0, fmt.Errorf("the uid pool is full: each profile takes %d ids, in the trash too; "+
+		return 0, proto.Limit.Errorf("the uid pool is full: each profile takes %d ids, in the trash too; "+
 			"raise daemon.uid_count, or free some with hermesctl profile delete --purge (see profile trash)",
 			proto.BlockSize)
 	}
@@ -273,7 +273,7 @@ func (l *Ledger) Rename(from, to string) error {
 	rename := func() error { return privsep.Rename(l.root, "profiles/"+from, "profiles/"+to) }
 	err := l.move(from, to, choose, rename)
 	if errors.Is(err, unix.EBUSY) {
-		return fmt.Errorf("%s is a mount point, which cannot be renamed; "+
+		return proto.Conflict.Errorf("%s is a mount point, which cannot be renamed; "+
 			"unmount it, and then forget the profile with hermesctl profile delete --purge", l.path(from))
 	}
 	return err
@@ -308,9 +308,10 @@ func (l *Ledger) reserve(name string, choose func() (first int, err error)) erro
 	case err != nil:
 		return err
 	case l.blocks[name] != 0 || l.arriving[name] != 0:
-		return fmt.Errorf("profile %s already exists", name)
+		return proto.Exists.Errorf("profile %s already exists", name)
 	case l.exists(name):
-		return fmt.Errorf("%s already exists, and is no profile's; move it away, or choose another name", l.path(name))
+		return proto.Exists.Errorf(
+			"%s already exists, and is no profile's; move it away, or choose another name", l.path(name))
 	}
 	l.arriving[name] = first
 	return nil

@@ -2,12 +2,12 @@ package secrets
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"hermesd/hermesd/shared/control/config/wellknown"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 )
@@ -21,7 +21,7 @@ func Bind(a profile.Admin, m tocontrol.BindSecret) (tocontrol.Changed, error) {
 		m.Hosts = wellknown.Hosts(m.Name)
 	}
 	if len(m.Hosts) == 0 {
-		return tocontrol.Changed{}, fmt.Errorf("%s is no well-known name, so give its hosts after it", m.Name)
+		return tocontrol.Changed{}, proto.Invalid.Errorf("%s is no well-known name, so give its hosts after it", m.Name)
 	}
 	e := secretEvent("bind", m.Name, m.Hosts)
 	pol, changed, err := a.Change(m.Profile, e, func(b profile.Base, f *store.Files) error {

@@ -49,14 +49,14 @@ func otherUse(pol *profile.Policy, name string) string {
 // maySupply says why a tenant may not be the one who supplies a credential, by any means.
 func maySupply(pol *profile.Policy, owner, name string) error {
 	if use := otherUse(pol, name); use != "" {
-		return fmt.Errorf("%s %s, so only an administrator can set it", name, use)
+		return proto.Denied.Errorf("%s %s, so only an administrator can set it", name, use)
 	}
 	if pol.Secrets.Binding(name).Expose {
-		return fmt.Errorf("%s is exposed to the sandbox, so only an administrator can set it", name)
+		return proto.Denied.Errorf("%s is exposed to the sandbox, so only an administrator can set it", name)
 	}
 	if !isBound(pol, name) {
 		cure := fmt.Sprintf("ask an administrator to run: hermesctl -p %s secret bind %s HOST", owner, name)
-		return proto.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it", name)
+		return proto.Denied.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it", name)
 	}
 	return nil
 }
@@ -67,10 +67,10 @@ func maySet(pol *profile.Policy, owner, name string) error {
 		return err
 	}
 	if source, found := pol.OAuthSource(name); found && source.Name == name {
-		return proto.Hinted(proto.LoginCommand(owner, name), "%s comes from a login, and takes no stored value", name)
+		return proto.Denied.Hinted(proto.LoginCommand(owner, name), "%s comes from a login, and takes no stored value", name)
 	}
 	if pol.Secrets.Origin(name) != "" || pol.Secrets.HasSource(name) {
-		return fmt.Errorf("%s does not come from the profile's .env, so only an administrator can change it", name)
+		return proto.Denied.Errorf("%s does not come from the profile's .env, so only an administrator can change it", name)
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func changesOnly(name string, before, after []byte) error {
 	delete(was, name)
 	delete(now, name)
 	if !maps.Equal(was, now) {
-		return fmt.Errorf("another value in .env is made from %s, so only an administrator can set it", name)
+		return proto.Denied.Errorf("another value in .env is made from %s, so only an administrator can set it", name)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"hermesd/hermesd/shared/control/secrets"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep"
+	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tosecretd"
 )
@@ -68,7 +68,7 @@ func visibleSecrets(pol *profile.Policy, owner string, all []tosecretd.Secret) [
 func (s *Service) OwnSetSecret(worker *privsep.Chan, m tocontrol.OwnSetSecret) (tocontrol.Changed, error) {
 	defer m.Value.Close()
 	if !privsep.Sealed(m.Value) { // any other file could keep its reader waiting
-		return tocontrol.Changed{}, errors.New("the value is not in a sealed file")
+		return tocontrol.Changed{}, proto.Invalid.Errorf("the value is not in a sealed file")
 	}
 	owner := worker.Profile
 	check := func(b profile.Base, before, after store.Files) error {
@@ -85,7 +85,7 @@ func (s *Service) OwnSetSecret(worker *privsep.Chan, m tocontrol.OwnSetSecret) (
 	return inTurn(s, worker, func() (tocontrol.Changed, error) {
 		value, err := privsep.ReadAll(m.Value, tosecretd.MaxEncodedSecret)
 		if err != nil {
-			return tocontrol.Changed{}, fmt.Errorf("the value is %w", err)
+			return tocontrol.Changed{}, proto.Limit.Errorf("the value is %w", err)
 		}
 		set := tocontrol.SetSecret{Profile: owner, Name: m.Name, Value: value}
 		return secrets.SetChecked(s.actor(worker, m.UID), set, check)
@@ -100,7 +100,8 @@ func (s *Service) OwnLogin(worker *privsep.Chan, m tocontrol.OwnLogin) (tocontro
 		return tocontrol.Changed{}, err
 	}
 	if !l.logins.TryAcquire(1) {
-		return tocontrol.Changed{}, fmt.Errorf("%d logins are under way, which is the limit; finish one", maxLogins)
+		return tocontrol.Changed{}, proto.Limit.Errorf(
+			"%d logins are under way, which is the limit; finish one", maxLogins)
 	}
 	defer l.logins.Release(1)
 	pol, err := s.policy(worker)

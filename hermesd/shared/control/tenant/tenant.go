@@ -5,7 +5,6 @@
 package tenant
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -64,7 +63,7 @@ func (s *Service) slotsOf(worker *privsep.Chan) (*slots, error) {
 	}
 	l := profile.Local[slots](p)
 	if !l.open.Load() {
-		return nil, fmt.Errorf("%s has no tenants; an administrator can name them in access.group", p.Name)
+		return nil, proto.Denied.Errorf("%s has no tenants; an administrator can name them in access.group", p.Name)
 	}
 	l.once.Do(func() {
 		l.requests = semaphore.NewWeighted(maxRequests)
@@ -95,7 +94,7 @@ func (s *Service) actor(worker *privsep.Chan, uid int) profile.Admin {
 func (s *Service) reader(worker *privsep.Chan) profile.Admin { return s.actor(worker, -1) }
 
 // errFault stands for any fault in the files, whose own words may quote them.
-var errFault = errors.New("the profile's configuration has a fault, which an administrator must mend")
+var errFault = proto.Invalid.Errorf("the profile's configuration has a fault, which an administrator must mend")
 
 func (s *Service) policy(worker *privsep.Chan) (*profile.Policy, error) {
 	pol, err := s.profiles.View(worker.Profile)

@@ -17,6 +17,7 @@ import (
 	"hermesd/hermesd/shared/control/config/mistype"
 	"hermesd/hermesd/shared/control/config/yamlnode"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/lib/spelling"
 	"hermesd/privsep/proto"
 )
 
@@ -151,7 +152,7 @@ func (p parser) settings(of yamlnode.Entry) (layer *layered.Layer, template yaml
 
 func looksLikeTemplate(key string) bool {
 	key, _, _ = strings.Cut(strings.ToLower(mistype.PlainKey(key)), ":")
-	return mistype.Distance("template", key) <= 2
+	return spelling.Distance("template", key) <= 2
 }
 
 func (p parser) template(e yamlnode.Entry) *layered.Layer {
