@@ -173,7 +173,8 @@ func (r *introReader) lookInside(examples []example) {
 
 func (r *introReader) developer(examples []example) {
 	egressShell(r.daemon, `git init -q -b main app; cd app; echo private >README.md; git add .
-		git -c user.name=a -c user.email=a@acme.test commit -qm first; git clone -q --bare . ../repos/acme/app.git`).ok()
+		git -c user.name=a -c user.email=a@acme.test commit -qm first
+		git clone -q --bare . ../repos/acme/app.git`).ok()
 	forge := &privateForge{token: introToken, git: &cgi.Handler{
 		Path: egressShell(r.daemon, "git --exec-path").text() + "/git-http-backend",
 		Env:  []string{"GIT_PROJECT_ROOT=" + r.dir + "/repos", "GIT_HTTP_EXPORT_ALL=1"},
