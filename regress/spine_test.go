@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// TestCredentialNeverSeen is the README's example.
+// TestCredentialNeverSeen is the example in hermesd(8).
 func TestCredentialNeverSeen(t *testing.T) {
 	const token = "real-token-6b1f0c9e77aa"
 	d := startDaemon(t)
