@@ -1,6 +1,9 @@
 package regress
 
 import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,10 +17,7 @@ import (
 // egressSquid starts squid with more configuration, and returns its address.
 func egressSquid(d *daemon, config string) string {
 	d.t.Helper()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(d.t, err)
-	address := free.Addr().String()
-	free.Close()
+	address := egressFreeAddress(d)
 	writeFile(d.t, d.dir+"/squid.conf", "http_port "+address+"\n"+config+`
 http_access allow all
 cache deny all
@@ -37,10 +37,62 @@ dns_nameservers 127.0.0.1
 			_ = os.Remove(segment)
 		}
 	})
-	eventually(d.t, "squid listens", func() bool {
+	egressAwaitListener(d, "squid", address)
+	return address
+}
+
+func egressFreeAddress(d *daemon) string {
+	d.t.Helper()
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	check(d.t, err)
+	defer free.Close()
+	return free.Addr().String()
+}
+
+func egressAwaitListener(d *daemon, name, address string) {
+	d.t.Helper()
+	eventually(d.t, name+" listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
+}
+
+// ironConfig has iron-proxy do for api.test what egressd does. Its defaults would listen on every address.
+const ironConfig = `
+dns: {enabled: false, upstream_resolver: "%s"}
+proxy: {http_listen: "127.0.0.1:0", https_listen: "127.0.0.1:0", tunnel_listen: "%s"}
+metrics: {listen: "127.0.0.1:0"}
+tls: {ca_cert: "%s", ca_key: "%s"}
+transforms:
+  - name: allowlist
+    config: {domains: [api.test]}
+  - name: secrets
+    config:
+      secrets:
+        - source: {type: env, var: TOKEN}
+          replace: {proxy_value: stand-in, match_headers: [Authorization]}
+          rules: [{host: api.test}]
+`
+
+// egressIron starts an iron-proxy program that logs to a file, and returns its address.
+func egressIron(d *daemon, program string) string {
+	d.t.Helper()
+	n := d.internet()
+	key, err := x509.MarshalECPrivateKey(n.key)
+	check(d.t, err)
+	writeFile(d.t, d.dir+"/iron.key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key})))
+	address := egressFreeAddress(d)
+	writeFile(d.t, d.dir+"/iron.yaml", fmt.Sprintf(ironConfig, n.dns, address, n.caFile, d.dir+"/iron.key"))
+	logFile, err := os.Create(d.dir + "/iron.log")
+	check(d.t, err)
+	defer logFile.Close()
+	cmd := exec.Command(program, "-config", d.dir+"/iron.yaml")
+	cmd.Env = []string{"TOKEN=" + egressToken, "SSL_CERT_FILE=" + n.caFile}
+	cmd.Stdout = logFile
+	cmd.Stderr = logFile
+	check(d.t, cmd.Start())
+	d.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	egressAwaitListener(d, "iron-proxy", address)
 	return address
 }
 
@@ -119,22 +171,77 @@ func BenchmarkEgressRead(b *testing.B) {
 	}
 }
 
-// BenchmarkEgressCredentialed times a request on a kept connection: with a call to secretd,
-// an audit record and a scrubbed response, and straight to the same server.
+// A way is how a client of egressWork reaches the server. Its time returns the microseconds for each request.
+type way struct {
+	name string
+	time func(w work, version string) float64
+}
+
+func wayInside(name string, p profile) way {
+	egressInstallClient(p.set("terminal.container_cpu", "2"))
+	return way{name, func(w work, version string) float64 {
+		return decode[float64](p.sh("WORK=" + w.name + " " + egressClient + "work https://api.test " + version))
+	}}
+}
+
+func wayOutside(name string, d *daemon, site string, env ...string) way {
+	self, err := os.Executable()
+	check(d.t, err)
+	return way{name, func(w work, version string) float64 {
+		cmd := exec.Command(self, "work", site, version)
+		cmd.Env = append([]string{"EGRESS_CLIENT=1", "WORK=" + w.name, "SSL_CERT_FILE=" + d.internet().caFile}, env...)
+		return decode[float64](run(d.t, cmd))
+	}}
+}
+
+// compareWays times each work by turns, and reports the first way's time as a ratio to each other's.
+func compareWays(b *testing.B, name, version string, ways ...way) {
+	const rounds = 5
+	for _, w := range works {
+		b.Run(name+"/"+w.name, func(b *testing.B) {
+			var ours []float64
+			ratios := map[string][]float64{}
+			for round := range rounds {
+				ours = append(ours, ways[0].time(w, version))
+				for _, peer := range ways[1:] {
+					ratios[peer.name] = append(ratios[peer.name], ours[round]/peer.time(w, version))
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(ours), "µs/request")
+			for peer, ratio := range ratios {
+				b.ReportMetric(median(ratio), "x-"+peer)
+			}
+		})
+	}
+}
+
+// BenchmarkEgressCredentialed times requests that have a call to secretd, an audit record and a scrubbed
+// response. Their peers are a direct connection, and the iron-proxy program that IRON_PROXY names, if any.
+// That speaks only HTTP/1.1.
 func BenchmarkEgressCredentialed(b *testing.B) {
 	d := startDaemon(b)
-	api := d.internet().site("api.test", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer "+egressToken {
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-		fmt.Fprintln(w, `{"ok":true}`)
-	})
-	p := egressBound(d, "api.test").set("terminal.container_cpu", "2")
-	ours, direct := egressCompare(p, "latency https://api.test/ 2000",
-		fmt.Sprintf("latency https://%s/ 2000", api.addr),
-		"TOKEN="+egressToken, "SSL_CERT_FILE="+d.internet().caFile)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours, "µs/request")
-	b.ReportMetric(direct, "direct-µs")
-	b.ReportMetric(ours/direct, "x-direct")
+	api := d.internet().site("api.test", workServer())
+	ours := wayInside("one-secret", egressBound(d, "api.test"))
+	direct := wayOutside("direct", d, "https://"+api.addr.String(), "TOKEN="+egressToken)
+	ways := []way{ours, direct}
+	if program := os.Getenv("IRON_PROXY"); program != "" {
+		proxy := "HTTPS_PROXY=http://" + egressIron(d, program)
+		ways = append(ways, wayOutside("iron-proxy", d, "https://api.test", "TOKEN=stand-in", proxy))
+	}
+	compareWays(b, "http1", "1", ways...)
+	compareWays(b, "http2", "2", ours, direct)
+}
+
+// BenchmarkEgressManySecrets times the same requests at a host that has 200 secrets, against one that has one.
+func BenchmarkEgressManySecrets(b *testing.B) {
+	d := startDaemon(b)
+	d.internet().site("api.test", workServer())
+	many := d.profile("many", "egress.allow", "[api.test]")
+	many.secret("TOKEN", egressToken, "api.test")
+	for i := range 199 {
+		name := fmt.Sprint("TOKEN_", i)
+		many.secret(name, fmt.Sprintf("%.20x", sha256.Sum256([]byte(name))), "api.test")
+	}
+	compareWays(b, "http1", "1", wayInside("many", many), wayInside("one-secret", egressBound(d, "api.test")))
 }

@@ -34,6 +34,7 @@ func init() {
 	}
 	clients := map[string]func(target string, n int) error{
 		"duplex": egressDuplex, "drain": egressDrain, "tunnels": egressTunnels, "latency": egressLatency,
+		"work": egressWork,
 	}
 	n, _ := strconv.Atoi(os.Args[3])
 	if err := clients[os.Args[1]](os.Args[2], n); err != nil {
