@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"hermesd/egressd/batch"
 	"hermesd/egressd/outcome"
 	"hermesd/egressd/policy"
+	"hermesd/egressd/quiet"
 	"hermesd/egressd/refusal"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
@@ -24,7 +26,8 @@ type client struct {
 	net.Conn
 	box *sandbox
 	tcp *net.TCPConn
-	r   *bufio.Reader   // holds what has been looked at and not yet used
+	r   *bufio.Reader // holds what has been looked at and not yet used
+	w   batch.Writer
 	ctx context.Context // done once it is closed
 	end func()
 
@@ -49,15 +52,26 @@ type client struct {
 }
 
 func (b *sandbox) newClient(conn *net.TCPConn) *client {
-	c := &client{Conn: conn, box: b, tcp: conn, r: bufio.NewReader(conn), opened: time.Now()}
+	c := &client{Conn: quiet.New(conn), box: b, tcp: conn, opened: time.Now()}
+	c.r = bufio.NewReader(c.Conn)
+	c.w.To = c.Conn
 	c.caller = sync.OnceValue(c.findCaller)
 	c.ctx, c.end = context.WithCancel(b.ctx)
 	context.AfterFunc(c.ctx, func() {
 		_ = conn.Close()
 		b.remove(c)
-		c.latest().release()
+		c.retireIfDone()
 	})
 	return c
+}
+
+// retireIfDone gives up the route of a closed client, unless a request is still to end.
+func (c *client) retireIfDone() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil && len(c.exchanges) == 0 {
+		c.box.retire(c.route)
+	}
 }
 
 func (c *client) Read(p []byte) (int, error) {
@@ -147,6 +161,12 @@ func (c *client) connect(accepted func()) *refusal.Refusal {
 		return refused
 	}
 	c.box.noteUnpinned(r)
+	if r.inherited && r.handling == policy.Read { // the server has just answered, and need not be dialled
+		accepted()
+		r.recorded.Store(true)
+		c.triageInherited(r)
+		return nil
+	}
 	up, err := r.dial(c.ctx)
 	if err != nil {
 		return c.box.fail(r.event(), err)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/egressd/batch"
 	"hermesd/egressd/credential"
 	"hermesd/egressd/fill"
 	"hermesd/egressd/meter"
@@ -25,8 +26,8 @@ import (
 	"hermesd/privsep/proto/tosecretd"
 )
 
-// flushDelay is the longest that part of a response of known length waits for more.
-// A response of unknown length, or of events, is flushed at each write.
+// flushDelay is the longest that part of a response of known length waits for more, in HTTP/2.
+// Any other response is flushed whenever its server has to be waited for.
 // One of up to smallResponse bytes is sent whole, which saves a timer.
 const (
 	flushDelay    = 5 * time.Millisecond
@@ -88,21 +89,46 @@ func (c *client) forward(w http.ResponseWriter, req *http.Request) {
 		BufferPool:   buffers{},
 		ErrorLog:     discardLog,
 	}
+	out := &batch.Response{ResponseWriter: w}
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		w.Header()["Content-Type"] = nil // or one would be guessed
 		x.call.Watch(resp)
 		x.watch(resp)
 		x.traffic.CountResponse(resp)
 		x.rejected = resp.StatusCode >= http.StatusMultipleChoices
-		if resp.ContentLength > smallResponse {
-			proxy.FlushInterval = flushDelay
-		}
+		proxy.FlushInterval = x.pace(resp, out)
 		return nil
 	}
-	proxy.ServeHTTP(w, req)
+	x.relay(proxy, out)
 	if x.rejected {
 		x.upload.DelayReset(x.ctx, w)
 	}
+}
+
+// relay returns once all of the response has been written, even if that breaks off.
+func (x *exchange) relay(proxy *httputil.ReverseProxy, out *batch.Response) {
+	if x.in.ProtoMajor == 1 {
+		defer x.c.w.End()
+	}
+	defer out.End()
+	proxy.ServeHTTP(out, x.in)
+}
+
+// pace chooses how a response's body is written, and returns ReverseProxy's FlushInterval for it.
+// In HTTP/1 it has the connection to itself, so its TLS records can share a system call.
+func (x *exchange) pace(resp *http.Response, out *batch.Response) time.Duration {
+	switch {
+	case resp.StatusCode == http.StatusSwitchingProtocols:
+	case resp.ContentLength < 0:
+		out.Stream()
+	case resp.ContentLength <= smallResponse:
+	case x.in.ProtoMajor == 1:
+		x.c.w.Begin()
+		return -1 // at each write
+	default:
+		return flushDelay
+	}
+	return 0
 }
 
 // begin finds a request its route, and puts it where a reload will see it.
@@ -148,6 +174,9 @@ func (c *client) begin(req *http.Request) (x *exchange, refused *refusal.Refusal
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.ctx.Err() != nil { // so its link may be another client's by now
+		return nil, refusal.Of(http.StatusServiceUnavailable, errClientGone)
+	}
 	if c.exchanges == nil {
 		c.exchanges = map[*exchange]bool{}
 	}
@@ -170,13 +199,15 @@ func (x *exchange) askToWrite() (refused *refusal.Refusal) {
 
 func (x *exchange) end() {
 	x.call.End()
+	x.route.noteEnd(x.traffic.Outcome().Status != 0)
 	x.c.mu.Lock()
 	delete(x.c.exchanges, x)
-	last := x.c.route != x.route || x.c.ctx.Err() != nil
+	replaced := x.c.route != x.route
 	x.c.mu.Unlock()
-	if last {
+	if replaced {
 		x.route.release()
 	}
+	x.c.retireIfDone()
 }
 
 // reportOutcome follows a request. The bytes of one that has no record count as its connection's.

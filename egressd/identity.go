@@ -30,8 +30,11 @@ func (r *route) useCertificate(bound []tosecretd.Identity) (cert *tosecretd.Iden
 	if cert != nil && cert.Refusal != "" {
 		return nil, errors.New(cert.Refusal)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	if cert != nil {
+		r.personal.Store(true)
+	}
+	r.link.mu.Lock()
+	defer r.link.mu.Unlock()
 	if reflect.DeepEqual(r.certificate.Swap(cert), cert) {
 		return cert, nil
 	}

@@ -19,7 +19,7 @@ const stockHeader = "\nContent-Type: text/plain; charset=utf-8\r\nConnection: cl
 
 func (c *client) Write(p []byte) (int, error) {
 	c.noticeInvalid(p)
-	return c.tcp.Write(p)
+	return c.w.Write(p)
 }
 
 // An http1 is a client's TLS, whose answers are seen before they are encrypted.

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"net"
-	"net/http"
 	"net/netip"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +14,6 @@ import (
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toegressd"
-	"hermesd/privsep/proto/tosecretd"
 )
 
 // maxAddresses is how many of a name's addresses are tried. All are vetted.
@@ -39,21 +35,17 @@ type route struct {
 	addrs    []netip.Addr // none if the upstream proxy resolves
 	caller   toaudit.Caller
 
-	recorded         atomic.Bool  // the log has it
-	reads            atomic.Int64 // its requests that only read
-	certificateAsked atomic.Bool  // by the server, since its latest response
+	recorded atomic.Bool  // the log has it
+	reads    atomic.Int64 // its requests that only read
 
-	certificate atomic.Pointer[tosecretd.Identity] // what a server that asks is shown
-
-	mu         sync.Mutex
-	spare      net.Conn // dialled before the first request, and not yet used
-	transports [numProtocols]*http.Transport
-	connected  [numProtocols]chan struct{} // closed once the first request has a connection, or has failed
+	*link
+	inherited bool        // its link has served another client
+	retired   atomic.Bool // its link is no longer its own
 }
 
 // newRoute judges t by its name.
 func (b *sandbox) newRoute(t policy.Target, approved bool) *route {
-	r := &route{Target: t, server: b.server, config: b.config.Load(), approved: approved}
+	r := &route{Target: t, server: b.server, config: b.config.Load(), approved: approved, link: &link{}}
 	r.policy = r.under(b.policy(r.config))
 	r.verdict = r.policy.Host(t)
 	r.handling, _ = r.policy.Handling(t)
@@ -132,11 +124,13 @@ func (c *client) routeTo(ctx context.Context, t policy.Target, watch func() (sto
 	if r.verdict.Verdict != proto.Allow {
 		return nil, b.refuse(r.event(), r.verdict)
 	}
+	b.inherit(r)
 	c.mu.Lock()
 	old = c.route
 	c.route = r
 	c.mu.Unlock()
 	old.release()
+	c.retireIfDone()
 	// From here on a reload sees the route. One that came earlier must not be missed.
 	return c.routeTo(ctx, t, watch)
 }

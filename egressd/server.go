@@ -10,6 +10,7 @@ import (
 
 	"hermesd/egressd/approval"
 	"hermesd/egressd/certs"
+	"hermesd/egressd/handover"
 	"hermesd/egressd/hostaddr"
 	"hermesd/egressd/meter"
 	"hermesd/egressd/outcome"
@@ -47,6 +48,7 @@ type server struct {
 	approvals approval.Queue
 	outcomes  *outcome.Reporter
 	certs     certs.Cache
+	links     handover.Shelf[linkKey, *link]
 	web       *web
 	meter     *meter.Meter
 
@@ -80,6 +82,7 @@ func newServer(profile string, peers peers, timeout time.Duration) *server {
 // configure puts a policy in force, and returns once all that it refuses is closed.
 func (s *server) configure(m toegressd.ConfigureEgress) (proto.OK, error) {
 	s.config.Store(&m)
+	s.links.Clear()
 	s.certs.Forget()
 	s.approvals.ApplyPolicy()
 	if clients := s.allClients(); len(clients) > 0 {

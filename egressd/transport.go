@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"hermesd/egressd/policy"
+	"hermesd/egressd/quiet"
 	"hermesd/egressd/upload"
 	"hermesd/privsep"
 	"hermesd/privsep/proto/tochild"
@@ -48,6 +49,7 @@ const (
 
 // send sends a request along the route. Its path, unless a credential has changed it, goes as sent.
 func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
+	r.noticeLogin(req.Header)
 	d := plainHTTP
 	if req.URL.Scheme == "https" {
 		switch {
@@ -80,13 +82,13 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 // awaitFirst holds a request until the route's first has a connection that it may share. Package http
 // would dial for each request of a burst. The first is not held, and must call connected.
 func (r *route) awaitFirst(ctx context.Context, d protocol) (connected func()) {
-	r.mu.Lock()
+	r.link.mu.Lock()
 	first := r.connected[d] == nil
 	if first {
 		r.connected[d] = make(chan struct{})
 	}
 	signal := r.connected[d]
-	r.mu.Unlock()
+	r.link.mu.Unlock()
 	if first {
 		return sync.OnceFunc(func() { close(signal) })
 	}
@@ -97,23 +99,23 @@ func (r *route) awaitFirst(ctx context.Context, d protocol) (connected func()) {
 	return nil
 }
 
-// transportFor returns the route's own pool of connections, which can dial nothing else.
+// transportFor returns the link's pool of connections, which can dial nothing but the route's addresses.
 func (r *route) transportFor(d protocol) *http.Transport {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.link.mu.Lock()
+	defer r.link.mu.Unlock()
 	if r.transports[d] != nil {
 		return r.transports[d]
 	}
 	t := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			if conn := r.takeSpare(); conn != nil {
-				return upload.Linger(conn), nil
+				return upload.Linger(quiet.New(conn)), nil
 			}
 			conn, err := r.dial(ctx)
 			if err != nil {
 				return nil, err
 			}
-			return upload.Linger(conn), nil
+			return upload.Linger(quiet.New(conn)), nil
 		},
 		ForceAttemptHTTP2:      d >= secureHTTP2,
 		DisableCompression:     true,
@@ -148,21 +150,6 @@ func (r *route) transportFor(d protocol) *http.Transport {
 	return t
 }
 
-// keep leaves a connection for the route's first request.
-func (r *route) keep(conn net.Conn) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.spare = conn
-}
-
-func (r *route) takeSpare() net.Conn {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	conn := r.spare
-	r.spare = nil
-	return conn
-}
-
 // dialTLS returns a verified connection to the route's server.
 func (r *route) dialTLS(ctx context.Context, d protocol) (net.Conn, error) {
 	if spare := r.takeSpare(); spare != nil {
@@ -194,7 +181,7 @@ func (r *route) handshake(ctx context.Context, conn net.Conn, d protocol) (net.C
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	secure := tls.Client(conn, config)
+	secure := tls.Client(quiet.New(conn), config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		conn.Close()
 		return nil, handshakeError{err}
@@ -211,18 +198,12 @@ func (s *server) hostChanged(*privsep.Chan, tochild.HostChanged) {
 	current := s.config.Load()
 	renewed := *current
 	s.config.CompareAndSwap(current, &renewed) // if control was first, that has done the same
+	s.links.Clear()
 }
 
-// release closes the connections that no request is using. A nil route has none.
+// release closes the connections that no request is using. A nil route has none, and nor has a retired one.
 func (r *route) release() {
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, t := range r.transports {
-		if t != nil {
-			t.CloseIdleConnections()
-		}
+	if r != nil && !r.retired.Load() {
+		r.Close()
 	}
 }

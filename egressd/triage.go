@@ -19,7 +19,7 @@ var longAgo = time.Unix(1, 0)
 // is relayed, but only once the server has shown that it is no web server: a client's word for
 // that would let it hide a Host.
 func (c *client) triage(r *route, up net.Conn) {
-	context.AfterFunc(c.ctx, func() { up.Close() })
+	disown := context.AfterFunc(c.ctx, func() { up.Close() })
 	server := bufio.NewReader(up)
 	c.awaitEither(up, server)
 	if c.r.Buffered() == 0 && server.Buffered() == 0 { // one of them has hung up
@@ -32,6 +32,7 @@ func (c *client) triage(r *route, up net.Conn) {
 	if web {
 		if server.Buffered() == 0 {
 			r.keep(up)
+			disown()
 		}
 		c.intercept(r)
 		return
@@ -50,14 +51,36 @@ func (c *client) triage(r *route, up net.Conn) {
 	c.tunnel(r, up, first)
 }
 
+// helloWait is how long a client has to begin TLS, before the server is dialled in case it speaks first.
+const helloWait = 100 * time.Millisecond
+
+// triageInherited is triage for a route that has a connection for requests already.
+func (c *client) triageInherited(r *route) {
+	_ = c.SetReadDeadline(time.Now().Add(helloWait))
+	_, err := c.r.Peek(2)
+	_ = c.SetReadDeadline(time.Time{})
+	if err == nil && sniff.IsTLS(c.r) {
+		c.intercept(r)
+		return
+	}
+	up, err := r.dial(c.ctx)
+	if err != nil {
+		_ = c.box.fail(r.event(), err)
+		c.abort()
+		return
+	}
+	c.triage(r, up)
+}
+
 // triageCleartext reads a connection that begins with an HTTP request, and relays any other.
 func (c *client) triageCleartext(r *route, up net.Conn) {
-	context.AfterFunc(c.ctx, func() { up.Close() })
+	disown := context.AfterFunc(c.ctx, func() { up.Close() })
 	server := bufio.NewReader(up)
 	c.awaitEither(up, server)
 	if server.Buffered() == 0 && sniff.IsRequestLine(c.r) {
 		r.recorded.Store(true)
 		r.keep(up)
+		disown()
 		c.intercept(r)
 		return
 	}

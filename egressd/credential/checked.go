@@ -41,7 +41,7 @@ type checked struct {
 	err        error
 }
 
-func newChecked(resp *http.Response, open decoder, all forms) *checked {
+func newChecked(resp *http.Response, open decoder, all *forms) *checked {
 	c := &checked{
 		Closer: resp.Body,
 		ctx:    context.Background(),
@@ -145,7 +145,7 @@ func (s *source) ReadByte() (byte, error) {
 
 // A searcher looks for secrets in a text that comes in parts.
 type searcher struct {
-	forms forms
+	forms *forms
 	tail  []byte // the end of the text so far, where that may begin a secret
 }
 
@@ -153,6 +153,6 @@ func (s *searcher) finds(part []byte) bool {
 	if len(s.tail) > 0 {
 		part = append(s.tail, part...)
 	}
-	s.tail = bytes.Clone(part[s.forms.unfinished(part):])
-	return slices.ContainsFunc(s.forms, func(f form) bool { return bytes.Contains(part, f.secret) })
+	s.tail = bytes.Clone(part[s.forms.Unfinished(part):])
+	return s.forms.Contains(part)
 }

@@ -31,7 +31,7 @@ var usualHeaders = []string{
 
 // An exchange is what Inject leaves for Scrub, in the request's context.
 type exchange struct {
-	forms forms      // of the values
+	forms *forms     // of the values
 	basic []form     // the Basic credentials and signatures that were sent, and what the client had written
 	asked *byteRange // the client's range, if a wider one was sent
 	// whole is the length of the compressed body that was fetched in place of a range of it, or 0.
@@ -71,7 +71,7 @@ func Inject(r *http.Request, credentials []tosecretd.Credential, hidden ...tosec
 		r.Header.Set("Accept-Encoding", "identity")
 		r.Header.Del("Grpc-Accept-Encoding")
 		r.Header.Del("Sec-Websocket-Extensions")
-		x.asked = widenRange(r, int64(len(x.forms[0].secret)))
+		x.asked = widenRange(r, int64(x.forms.Longest()))
 		*r = *r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	}
 	return used, nil

@@ -2,6 +2,7 @@ package credential
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
@@ -217,7 +218,7 @@ func scrubbed(t *testing.T, resp *http.Response, credentials []tosecretd.Credent
 func anyCut(t *testing.T, text, a, b string, size int) {
 	credentials := []tosecretd.Credential{{Value: a, Placeholder: "<A>"}, {Value: b, Placeholder: "<B>"}}
 	var pairs []string
-	for _, f := range formsOf(credentials) {
+	for _, f := range cmp.Or(formsOf(credentials), &forms{}).list {
 		pairs = append(pairs, string(f.secret), string(f.standIn))
 	}
 	var parts []io.Reader

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,7 +48,7 @@ func Scrub(resp *http.Response, credentials []tosecretd.Credential) error {
 }
 
 // scrubBody replaces the body with one that is scrubbed in the way that its framing allows.
-func scrubBody(resp *http.Response, all forms, x *exchange) error {
+func scrubBody(resp *http.Response, all *forms, x *exchange) error {
 	intact, err := decode(resp, all)
 	if err != nil {
 		return err
@@ -81,13 +82,16 @@ func scrubBody(resp *http.Response, all forms, x *exchange) error {
 }
 
 // header scrubs values, and drops a field whose name holds a secret in another case.
-func (all forms) header(header http.Header) {
+func (all *forms) header(header http.Header) {
 	for name, values := range header {
 		for i := range values {
 			values[i] = all.text(values[i])
 		}
-		for _, f := range all {
-			if len(f.secret) < minEncoded || len(name) < len(f.secret) {
+		for _, f := range slices.Backward(all.list) {
+			if len(name) < len(f.secret) {
+				break
+			}
+			if len(f.secret) < minEncoded {
 				continue
 			}
 			if bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(f.secret)) {
@@ -120,7 +124,7 @@ func (u upgraded) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-func scrubUpgrade(resp *http.Response, all forms) error {
+func scrubUpgrade(resp *http.Response, all *forms) error {
 	conn, ok := resp.Body.(io.ReadWriteCloser)
 	if !ok {
 		return errors.New("the server switched protocols unasked")

@@ -12,7 +12,7 @@ import (
 // secret, so an event, which ends with a line, is never delayed.
 type stream struct {
 	io.Closer
-	forms forms
+	forms *forms
 	from  io.Reader
 	whole func() bool // whether what has been read ends a message; nil if only the body's end does
 	ended func()
@@ -27,11 +27,14 @@ func (s *stream) Read(p []byte) (int, error) {
 		n, s.err = s.from.Read(p)
 		// What is held when a body breaks off is dropped, for it may be most of a secret.
 		end := errors.Is(s.err, io.EOF)
+		whole := end || s.whole != nil && s.whole()
 		text := p[:n]
 		if len(s.held) > 0 {
 			text = append(s.held, text...)
+		} else if n > 0 && s.err == nil && s.forms.tailOf(text, whole) == n && !s.forms.Contains(text) {
+			return n, nil // as most reads do, with nothing copied
 		}
-		s.out, text = s.forms.replace(s.out[:0], text, end || s.whole != nil && s.whole())
+		s.out, text = s.forms.replace(s.out[:0], text, whole)
 		s.ready = s.out
 		s.held = append(s.held[:0], text...)
 		if end {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"hermesd/egressd/sieve"
 	"hermesd/privsep/lib/lazy"
 	"hermesd/privsep/lib/placeholder"
 	"hermesd/privsep/proto/tosecretd"
@@ -53,18 +54,28 @@ var (
 // Begin searches the head of a request that is about to leave, and its body as that is read.
 // Path is the request's path with secrets masked.
 func (w *Watch) Begin(r *http.Request, path string) {
-	var sought []tosecretd.Credential
 	same := func(a, b tosecretd.Credential) bool { return a.Placeholder == b.Placeholder } // in other slots
-	for _, c := range slices.CompactFunc(slices.Clone(w.Credentials), same) {
-		if f, found := inHead(r, path, c); found {
-			f.Credential = c
-			w.Report(f)
-		} else {
-			sought = append(sought, c)
-		}
+	sought := slices.CompactFunc(slices.Clone(w.Credentials), same)
+	if len(sought) == 0 {
+		return
 	}
-	if sought != nil && r.Body != nil && r.Body != http.NoBody {
-		r.Body = &body{ReadCloser: r.Body, watch: w, sought: sought}
+	needles := make([][]byte, len(sought))
+	for i, c := range sought {
+		needles[i] = []byte(placeholder.Stem(c.Placeholder))
+	}
+	stems := sieve.New(needles)
+	if headHas(r, stems) {
+		sought = slices.DeleteFunc(sought, func(c tosecretd.Credential) bool {
+			f, found := inHead(r, path, c)
+			if found {
+				f.Credential = c
+				w.Report(f)
+			}
+			return found
+		})
+	}
+	if len(sought) > 0 && r.Body != nil && r.Body != http.NoBody {
+		r.Body = &body{ReadCloser: r.Body, watch: w, sought: sought, stems: stems}
 	}
 }
 
@@ -80,6 +91,19 @@ func (w *Watch) Answered(status int) {
 	for _, f := range doubtful {
 		w.Report(f)
 	}
+}
+
+// headHas reports whether a stem is anywhere in the head of a request.
+func headHas(r *http.Request, stems *sieve.Sieve) bool {
+	has := func(text string) bool { return stems.Contains([]byte(text)) }
+	for _, values := range r.Header {
+		for _, text := range values {
+			if has(text) || has(basicLogin(text)) {
+				return true
+			}
+		}
+	}
+	return has(r.URL.RawQuery) || has(r.URL.Path)
 }
 
 func inHead(r *http.Request, path string, c tosecretd.Credential) (Finding, bool) {
@@ -150,6 +174,7 @@ type body struct {
 	io.ReadCloser
 	watch  *Watch
 	sought []tosecretd.Credential // those not yet found
+	stems  *sieve.Sieve           // of those that were sought at first
 	recent []byte
 }
 
@@ -160,6 +185,9 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	old := min(len(b.recent), lookBehind)
 	b.recent = append(append(b.recent[:0], b.recent[len(b.recent)-old:]...), p[:n]...)
+	if !b.stems.Contains(b.recent[max(0, old-b.stems.Longest()):]) {
+		return n, err
+	}
 	left := b.sought[:0]
 	for _, c := range b.sought {
 		stem := []byte(placeholder.Stem(c.Placeholder))

@@ -10,10 +10,16 @@ package placeholder
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"strings"
 
 	"hermesd/privsep/lib/lazy"
+)
+
+// A stem is the mark, and then some bytes in hexadecimal.
+const (
+	mark      = "hermesd"
+	stemBytes = 16
 )
 
 // botNumber stands for the start of a Telegram token, which clients want to be a number.
@@ -42,7 +48,7 @@ func New(salt []byte, name, value string) string {
 	}
 	mac := hmac.New(sha256.New, salt)
 	mac.Write([]byte(name))
-	stem := fmt.Sprintf("hermesd%x", mac.Sum(nil)[:16])
+	stem := mark + hex.EncodeToString(mac.Sum(nil)[:stemBytes])
 	if head := jwtHead(value); head != "" {
 		return head + stem + jwtEnd
 	}
@@ -53,6 +59,9 @@ func New(salt []byte, name, value string) string {
 func Stem(placeholder string) string {
 	if strings.HasPrefix(placeholder, jwtStart) {
 		return strings.TrimSuffix(placeholder[strings.LastIndexByte(placeholder, '.')+1:], jwtEnd)
+	}
+	if at := len(placeholder) - len(mark) - 2*stemBytes; at >= 0 && strings.HasPrefix(placeholder[at:], mark) {
+		return placeholder[at:]
 	}
 	return placeholder[len(atStart().FindString(placeholder)):]
 }

@@ -1,0 +1,50 @@
+package credential
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEveryEscapedSpellingIsListed(t *testing.T) {
+	for c := range 256 {
+		value := "secret" + string([]byte{byte(c)})
+		quoted, _ := json.Marshal(value)
+		inJSON := string(quoted[1 : len(quoted)-1])
+		escaped := []string{
+			value, strings.TrimSpace(value), url.QueryEscape(value), url.PathEscape(value),
+			inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+		}
+		for _, text := range escaped {
+			if !slices.Contains(spellings(value), text) {
+				t.Errorf("%q is not among the spellings of %q", text, value)
+			}
+		}
+	}
+}
+
+// Long secrets are searched for in strides, which TestAnyCut's are too short to have.
+func TestAnyCutOfLongSecrets(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	word := func(length int) string {
+		text := make([]byte, length)
+		for i := range text {
+			text[i] = "ab/"[random.IntN(3)]
+		}
+		return string(text)
+	}
+	for range 1000 {
+		a := word(8 + random.IntN(50))
+		b := a[:random.IntN(len(a))] + word(8+random.IntN(20))
+		pieces := slices.Concat(spellings(a), spellings(b))
+		var text strings.Builder
+		for range 8 {
+			piece := pieces[random.IntN(len(pieces))]
+			text.WriteString(word(random.IntN(20)) + piece[:min(len(piece), random.IntN(3*len(piece)))])
+		}
+		anyCut(t, text.String(), a, b, 1+random.IntN(200))
+	}
+}
