@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/egressd/batch"
 	"hermesd/egressd/policy"
 	"hermesd/egressd/quiet"
 	"hermesd/egressd/upload"
@@ -31,6 +32,8 @@ const (
 	// windows come to less than 256 MB.
 	crowd         = 64
 	crowdedBuffer = 128 << 10
+	// tlsRecord is the most that TLS writes at once.
+	tlsRecord = 16 << 10
 	// maxResponseHeader is generous, because sites send long cookies and policies.
 	maxResponseHeader = 4 * maxHeader
 )
@@ -68,6 +71,9 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 		if toProxy {
 			req.URL.Opaque = "//" + req.URL.Host + sent
 		}
+	}
+	if d == secureHTTP1 && req.ContentLength > tlsRecord {
+		req = batch.Upload(req)
 	}
 	if d >= secureHTTP2 {
 		if connected := r.awaitFirst(req.Context(), d); connected != nil {
@@ -181,7 +187,7 @@ func (r *route) handshake(ctx context.Context, conn net.Conn, d protocol) (net.C
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	secure := tls.Client(quiet.New(conn), config)
+	secure := tls.Client(batch.NewConn(quiet.New(conn)), config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		conn.Close()
 		return nil, handshakeError{err}

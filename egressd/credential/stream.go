@@ -30,7 +30,8 @@ func (s *stream) Read(p []byte) (int, error) {
 		whole := end || s.whole != nil && s.whole()
 		text := p[:n]
 		if len(s.held) > 0 {
-			text = append(s.held, text...)
+			s.held = append(s.held, text...)
+			text = s.held
 		} else if n > 0 && s.err == nil && s.forms.tailOf(text, whole) == n && !s.forms.Contains(text) {
 			return n, nil // as most reads do, with nothing copied
 		}

@@ -18,10 +18,8 @@ import (
 
 const (
 	maxWidth  = 8
-	maxStride = 16
-	// gramsPerWord leaves the filter wrong about fewer than one gram in 200.
-	gramsPerWord = 2
-	// spread is 2^64 divided by the golden ratio. A product's high bits depend on all of a gram.
+	maxStride = 24
+	// spread is 2^64 divided by the golden ratio, which is the usual multiplier for a hash.
 	spread = 0x9e3779b97f4a7c15
 )
 
@@ -48,7 +46,7 @@ func New(needles [][]byte) *Sieve {
 	s.width = min(maxWidth, (shortest+1)/2)
 	s.stride = min(maxStride, shortest-s.width+1)
 	s.mask = math.MaxUint64 >> (64 - 8*s.width)
-	s.filter = make([]uint64, 1<<bits.Len(uint(len(needles)*s.stride/gramsPerWord)))
+	s.filter = make([]uint64, 1<<bits.Len(uint(len(needles)*s.stride))) // a word for each gram
 	for _, needle := range needles {
 		for at := range s.stride {
 			word, marks := place(s.gram(needle[at:]), len(s.filter))
@@ -78,10 +76,10 @@ func (s *Sieve) gram(text []byte) uint64 {
 	return binary.LittleEndian.Uint64(text) & s.mask
 }
 
-// place returns the three bits that stand for a gram, and their word in a filter. Words is a power of two.
+// place returns the two bits that stand for a gram, and their word in a filter. Words is a power of two.
 func place(gram uint64, words int) (word int, marks uint64) {
-	hash := (gram ^ gram>>32) * spread
-	return int(hash>>28) & (words - 1), 1<<(hash>>58) | 1<<(hash>>52&63) | 1<<(hash>>46&63)
+	high, low := bits.Mul64(gram, spread)
+	return int(high^low>>32) & (words - 1), 1<<(low>>58) | 1<<(low>>52&63)
 }
 
 // mayHave reports false only if no needle has the gram at one of its first stride places.
@@ -102,7 +100,8 @@ func (s *Sieve) candidates(text []byte) []int {
 // If there is none, it returns len(text) and -1.
 func (s *Sieve) Find(text []byte) (at, needle int) {
 	for probe := s.stride - 1; probe+s.width <= len(text); probe += s.stride {
-		if !s.mayHave(s.gram(text[probe:])) {
+		probe = s.skip(text, probe)
+		if probe+s.width > len(text) || !s.mayHave(s.gram(text[probe:])) {
 			continue
 		}
 		for at := probe - s.stride + 1; at <= probe; at++ {
@@ -114,6 +113,19 @@ func (s *Sieve) Find(text []byte) (at, needle int) {
 		}
 	}
 	return len(text), -1
+}
+
+// skip passes over the probes that the filter rules out, up to the last whole word of text.
+// Nearly all of a search's time is spent here, so it calls nothing.
+func (s *Sieve) skip(text []byte, probe int) int {
+	filter, mask, stride := s.filter, s.mask, s.stride
+	for ; probe+maxWidth <= len(text); probe += stride {
+		word, marks := place(binary.LittleEndian.Uint64(text[probe:probe+maxWidth])&mask, len(filter))
+		if filter[word]&marks == marks {
+			break
+		}
+	}
+	return probe
 }
 
 // Contains reports whether text has any needle.

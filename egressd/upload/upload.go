@@ -84,6 +84,9 @@ func (l *lingering) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// NetConn returns the connection that it wraps.
+func (l *lingering) NetConn() net.Conn { return l.Conn }
+
 // CloseWrite passes on a WebSocket's half-close.
 func (l *lingering) CloseWrite() error { return l.Conn.(interface{ CloseWrite() error }).CloseWrite() }
 

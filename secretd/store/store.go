@@ -17,7 +17,6 @@ import (
 	"hermesd/privsep/lib/credkind/token"
 	"hermesd/privsep/lib/dotenv"
 	"hermesd/privsep/lib/hostpattern"
-	"hermesd/privsep/lib/placeholder"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -25,10 +24,10 @@ import (
 type Store struct {
 	Proc *child.Proc
 
-	salt        []byte // from which placeholders are derived
-	certificate []byte // of the profile's CA, as PEM
-	features    []Hooks
-	jobs        chan struct{} // holds a token for each job that runs
+	placeholders placeholders
+	certificate  []byte // of the profile's CA, as PEM
+	features     []Hooks
+	jobs         chan struct{} // holds a token for each job that runs
 
 	config   atomic.Pointer[Config]
 	listed   atomic.Pointer[time.Time]
@@ -72,7 +71,8 @@ func (cfg *Config) exposes(name string) bool {
 
 // New returns a store that has no credentials yet.
 func New(proc *child.Proc, salt, certificate []byte) *Store {
-	s := &Store{Proc: proc, salt: salt, certificate: certificate, jobs: make(chan struct{}, MaxJobs)}
+	s := &Store{Proc: proc, certificate: certificate, jobs: make(chan struct{}, MaxJobs)}
+	s.placeholders.salt = salt
 	s.config.Store(&Config{})
 	s.listed.Store(&time.Time{})
 	s.services.running = map[*privsep.Chan]service{}
@@ -106,6 +106,7 @@ func (s *Store) Configure(m tosecretd.ConfigureSecrets) ([]byte, error) {
 		}
 	}
 	old := s.config.Swap(next)
+	s.placeholders.forget()
 	for _, feature := range s.features {
 		if feature.Configured != nil {
 			err = errors.Join(err, feature.Configured(old, next))
@@ -214,7 +215,7 @@ func (s *Store) Credential(b tosecretd.Binding, v Value) tosecretd.Credential {
 	c := tosecretd.Credential{
 		Name:        b.Name,
 		Value:       v.Text,
-		Placeholder: placeholder.New(s.salt, b.Name, v.Text),
+		Placeholder: s.placeholders.of(b.Name, v.Text),
 		Slots:       b.Slots,
 	}
 	if v.Refusal != nil {
