@@ -1,6 +1,6 @@
 // Package batch joins writes that follow one another, and delays none of them.
 //
-// A write is copied to a buffer, and a goroutine is started to send that. egressd has one processor, so the
+// A write is copied to a buffer, and a goroutine is woken to send that. egressd has one processor, so the
 // goroutine runs as soon as the writer has to wait for more. With more processors, batches are only smaller.
 //
 // It runs in egressd, under that program's uid.
@@ -20,25 +20,31 @@ var buffers = sync.Pool{New: func() any { return new([Size]byte) }}
 type Writer struct {
 	To io.Writer
 
-	mu      sync.Mutex // held while To is written, so that a slow reader holds the writer back
-	joining bool
-	buffer  *[Size]byte
-	held    int
-	err     error // of a batch; every later write fails with it
+	mu     sync.Mutex    // held while To is written, so that a slow reader holds the writer back
+	wake   chan struct{} // of the goroutine that sends; nil unless writes are being joined
+	buffer *[Size]byte
+	held   int
+	err    error // of a batch; every later write fails with it
 }
 
-// Begin starts to join writes.
+// Begin starts to join writes. End must follow.
 func (w *Writer) Begin() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.joining = true
+	if w.wake == nil {
+		w.wake = make(chan struct{}, 1)
+		go w.sendAtEach(w.wake)
+	}
 }
 
 // End sends what is held. Once it has returned, nothing is written to To unasked.
 func (w *Writer) End() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.joining = false
+	if w.wake != nil {
+		close(w.wake)
+		w.wake = nil
+	}
 	w.send()
 }
 
@@ -51,21 +57,26 @@ func (w *Writer) Write(p []byte) (int, error) {
 	if w.err != nil {
 		return 0, w.err
 	}
-	if !w.joining || len(p) > Size {
+	if w.wake == nil || len(p) > Size {
 		return w.To.Write(p)
 	}
 	if w.buffer == nil {
 		w.buffer = buffers.Get().(*[Size]byte)
-		go w.flush()
+		select {
+		case w.wake <- struct{}{}:
+		default: // it has yet to run for an earlier batch
+		}
 	}
 	w.held += copy(w.buffer[w.held:], p)
 	return len(p), nil
 }
 
-func (w *Writer) flush() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.send()
+func (w *Writer) sendAtEach(wake <-chan struct{}) {
+	for range wake {
+		w.mu.Lock()
+		w.send()
+		w.mu.Unlock()
+	}
 }
 
 // send writes what is held. The caller holds w.mu.

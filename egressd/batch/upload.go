@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -26,6 +27,7 @@ func Upload(req *http.Request) *http.Request {
 			if c := below(got.Conn); c != nil {
 				writer.Store(&c.w)
 				c.w.Begin()
+				context.AfterFunc(req.Context(), c.w.End) // one that fails early is never reported as written
 			}
 		},
 		WroteRequest: func(httptrace.WroteRequestInfo) {

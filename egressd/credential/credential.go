@@ -66,7 +66,7 @@ func Inject(r *http.Request, credentials []tosecretd.Credential, hidden ...tosec
 		}
 		used = append(used, c.Name)
 	}
-	x.forms = formsOf(slices.Concat(credentials, hidden))
+	x.forms = formsOf(append(slices.Clip(credentials), hidden...))
 	if x.forms != nil {
 		r.Header.Set("Accept-Encoding", "identity")
 		r.Header.Del("Grpc-Accept-Encoding")

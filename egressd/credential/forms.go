@@ -15,6 +15,9 @@ import (
 // minEncoded is the length below which a piece of base64 turns up by chance.
 const minEncoded = 8
 
+// usualSpellings is how many a value has that needs no escapes: itself, and three in base64.
+const usualSpellings = 4
+
 // A form is one spelling of a value, and what a response gets in its place.
 type form struct{ secret, standIn []byte }
 
@@ -27,7 +30,7 @@ type forms struct {
 
 // formsOf lists the spellings in which a server is likely to repeat the values. It returns nil for none.
 func formsOf(credentials []tosecretd.Credential, more ...form) *forms {
-	all := slices.Clone(more)
+	all := append(make([]form, 0, len(more)+usualSpellings*len(credentials)), more...)
 	for _, c := range credentials {
 		standIn := []byte(c.Placeholder)
 		for _, text := range spellings(c.Value) {
@@ -47,7 +50,7 @@ func formsOf(credentials []tosecretd.Credential, more ...form) *forms {
 
 // spellings returns the distinct ways to write a value.
 func spellings(value string) []string {
-	texts := append(make([]string, 0, 9), value)
+	texts := append(make([]string, 0, usualSpellings), value)
 	if strings.ContainsFunc(value, mayBeEscaped) {
 		quoted, _ := json.Marshal(value)
 		inJSON := string(quoted[1 : len(quoted)-1])

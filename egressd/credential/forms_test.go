@@ -36,15 +36,15 @@ func TestAnyCutOfLongSecrets(t *testing.T) {
 		}
 		return string(text)
 	}
-	for range 1000 {
+	for range 300 {
 		a := word(8 + random.IntN(50))
 		b := a[:random.IntN(len(a))] + word(8+random.IntN(20))
 		pieces := slices.Concat(spellings(a), spellings(b))
 		var text strings.Builder
-		for range 8 {
+		for range 40 {
 			piece := pieces[random.IntN(len(pieces))]
 			text.WriteString(word(random.IntN(20)) + piece[:min(len(piece), random.IntN(3*len(piece)))])
 		}
-		anyCut(t, text.String(), a, b, 1+random.IntN(200))
+		anyCut(t, text.String(), a, b, 1+random.IntN(2<<random.IntN(12)))
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 )
@@ -19,20 +18,22 @@ import (
 const (
 	maxWidth  = 8
 	maxStride = 24
-	// spread is 2^64 divided by the golden ratio, which is the usual multiplier for a hash.
-	spread = 0x9e3779b97f4a7c15
+	// longText is the length from which a search repays the making of a filter with a stride.
+	longText = 1 << 10
 )
 
 // A Sieve finds its needles.
 type Sieve struct {
 	needles [][]byte
 	longest int
-	width   int // of a gram
-	stride  int
+	width   int    // of a gram
 	mask    uint64 // keeps width bytes of a word
 
-	filter    []uint64                // has the grams at the first stride places of each needle
-	beginning func() map[uint64][]int // the needles, by their first gram; most searches never need it
+	starts filter // has a stride of 1
+	// These are made when first needed, which for a small response is never.
+	strided   func() filter
+	stubs     func() filter           // of the needles' starts that are shorter than a gram
+	beginning func() map[uint64][]int // the needles, by their first gram
 }
 
 // New takes one or more needles, none of them empty.
@@ -44,15 +45,10 @@ func New(needles [][]byte) *Sieve {
 		s.longest = max(s.longest, len(needle))
 	}
 	s.width = min(maxWidth, (shortest+1)/2)
-	s.stride = min(maxStride, shortest-s.width+1)
 	s.mask = math.MaxUint64 >> (64 - 8*s.width)
-	s.filter = make([]uint64, 1<<bits.Len(uint(len(needles)*s.stride))) // a word for each gram
-	for _, needle := range needles {
-		for at := range s.stride {
-			word, marks := place(s.gram(needle[at:]), len(s.filter))
-			s.filter[word] |= marks
-		}
-	}
+	s.starts = s.newFilter(1, from)
+	s.strided = sync.OnceValue(func() filter { return s.newFilter(min(maxStride, shortest-s.width+1), from) })
+	s.stubs = sync.OnceValue(func() filter { return s.newFilter(s.width, upTo) })
 	s.beginning = sync.OnceValue(func() map[uint64][]int {
 		byGram := make(map[uint64][]int, len(needles))
 		for i, needle := range needles {
@@ -76,21 +72,9 @@ func (s *Sieve) gram(text []byte) uint64 {
 	return binary.LittleEndian.Uint64(text) & s.mask
 }
 
-// place returns the two bits that stand for a gram, and their word in a filter. Words is a power of two.
-func place(gram uint64, words int) (word int, marks uint64) {
-	high, low := bits.Mul64(gram, spread)
-	return int(high^low>>32) & (words - 1), 1<<(low>>58) | 1<<(low>>52&63)
-}
-
-// mayHave reports false only if no needle has the gram at one of its first stride places.
-func (s *Sieve) mayHave(gram uint64) bool {
-	word, marks := place(gram, len(s.filter))
-	return s.filter[word]&marks == marks
-}
-
 // candidates lists, in order, the needles that begin with text's first gram.
 func (s *Sieve) candidates(text []byte) []int {
-	if gram := s.gram(text); s.mayHave(gram) {
+	if gram := s.gram(text); s.starts.mayHave(gram) {
 		return s.beginning()[gram]
 	}
 	return nil
@@ -99,12 +83,16 @@ func (s *Sieve) candidates(text []byte) []int {
 // Find returns the first place in text that has a needle, and the first needle that is there.
 // If there is none, it returns len(text) and -1.
 func (s *Sieve) Find(text []byte) (at, needle int) {
-	for probe := s.stride - 1; probe+s.width <= len(text); probe += s.stride {
-		probe = s.skip(text, probe)
-		if probe+s.width > len(text) || !s.mayHave(s.gram(text[probe:])) {
+	f := s.starts
+	if len(text) >= longText {
+		f = s.strided()
+	}
+	for probe := f.stride - 1; probe+s.width <= len(text); probe += f.stride {
+		probe = f.skip(text, probe, s.mask)
+		if probe+s.width > len(text) || !f.mayHave(s.gram(text[probe:])) {
 			continue
 		}
-		for at := probe - s.stride + 1; at <= probe; at++ {
+		for at := probe - f.stride + 1; at <= probe; at++ {
 			for _, i := range s.candidates(text[at:]) {
 				if bytes.HasPrefix(text[at:], s.needles[i]) {
 					return at, i
@@ -113,19 +101,6 @@ func (s *Sieve) Find(text []byte) (at, needle int) {
 		}
 	}
 	return len(text), -1
-}
-
-// skip passes over the probes that the filter rules out, up to the last whole word of text.
-// Nearly all of a search's time is spent here, so it calls nothing.
-func (s *Sieve) skip(text []byte, probe int) int {
-	filter, mask, stride := s.filter, s.mask, s.stride
-	for ; probe+maxWidth <= len(text); probe += stride {
-		word, marks := place(binary.LittleEndian.Uint64(text[probe:probe+maxWidth])&mask, len(filter))
-		if filter[word]&marks == marks {
-			break
-		}
-	}
-	return probe
 }
 
 // Contains reports whether text has any needle.
@@ -151,7 +126,7 @@ func (s *Sieve) begins(start []byte) bool {
 		return needle[0] == start[0] && len(needle) > len(start) && bytes.HasPrefix(needle, start)
 	}
 	if len(start) < s.width {
-		return slices.ContainsFunc(s.needles, isLonger)
+		return s.stubs().mayHave(s.gram(start)) && slices.ContainsFunc(s.needles, isLonger)
 	}
 	return slices.ContainsFunc(s.candidates(start), func(i int) bool { return isLonger(s.needles[i]) })
 }

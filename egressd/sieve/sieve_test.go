@@ -32,7 +32,7 @@ func agree(t *testing.T, needles [][]byte, text []byte) {
 
 func TestAgreesWithPlainSearch(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	for range 5000 {
+	for range 3000 {
 		letters := "\x00ab\xffcdefghij"[:2+random.IntN(10)]
 		word := func(length int) (text []byte) {
 			for range length {
@@ -51,6 +51,7 @@ func TestAgreesWithPlainSearch(t *testing.T) {
 			text = slices.Concat(text, word(random.IntN(40)), needle[:min(len(needle), random.IntN(2*len(needle)))])
 		}
 		agree(t, needles, text)
+		agree(t, needles, append(bytes.Repeat([]byte("-"), longText+random.IntN(maxStride)), text...))
 	}
 }
 

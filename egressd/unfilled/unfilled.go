@@ -54,17 +54,22 @@ var (
 // Begin searches the head of a request that is about to leave, and its body as that is read.
 // Path is the request's path with secrets masked.
 func (w *Watch) Begin(r *http.Request, path string) {
-	same := func(a, b tosecretd.Credential) bool { return a.Placeholder == b.Placeholder } // in other slots
-	sought := slices.CompactFunc(slices.Clone(w.Credentials), same)
-	if len(sought) == 0 {
+	if len(w.Credentials) == 0 {
 		return
 	}
-	needles := make([][]byte, len(sought))
-	for i, c := range sought {
+	needles := make([][]byte, len(w.Credentials))
+	for i, c := range w.Credentials {
 		needles[i] = []byte(placeholder.Stem(c.Placeholder))
 	}
 	stems := sieve.New(needles)
-	if headHas(r, stems) {
+	inspectHead := headHas(r, stems)
+	hasBody := r.Body != nil && r.Body != http.NoBody
+	if !inspectHead && !hasBody {
+		return
+	}
+	same := func(a, b tosecretd.Credential) bool { return a.Placeholder == b.Placeholder } // in other slots
+	sought := slices.CompactFunc(slices.Clone(w.Credentials), same)
+	if inspectHead {
 		sought = slices.DeleteFunc(sought, func(c tosecretd.Credential) bool {
 			f, found := inHead(r, path, c)
 			if found {
@@ -74,7 +79,7 @@ func (w *Watch) Begin(r *http.Request, path string) {
 			return found
 		})
 	}
-	if len(sought) > 0 && r.Body != nil && r.Body != http.NoBody {
+	if len(sought) > 0 && hasBody {
 		r.Body = &body{ReadCloser: r.Body, watch: w, sought: sought, stems: stems}
 	}
 }
