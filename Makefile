@@ -4,7 +4,7 @@
 # make run        start a private instance and open a sandboxed shell, or run CMD='...'
 # make test       run the unit tests and the regress suite
 # make test-hosts test the packages, and other kernels and init systems under emulation
-# make bench      measure against peers
+# make bench      measure against peers; IRON_PROXY may name an iron-proxy program
 # make fuzz       fuzz each parser for FUZZTIME, by default a minute
 # make soak       the fault tests at length; honours SEED, KILLS and FRAMES
 # make lint       gofmt, go vet, golangci-lint and mandoc

@@ -7,8 +7,9 @@
 // up (resolver.go, sandbox.go). It is given a route (route.go), which is the only thing that
 // can be dialled (dial.go). Then it is spliced (tunnel.go), or its requests are read
 // (intercept.go) and sent on one by one (forward.go). On port 443, its first bytes choose
-// between the two (triage.go). Every decision is package policy's. A request is given
-// its credentials by package fill, and a call to a model is counted and charged by package meter.
+// between the two (triage.go). A route's connections to its server can pass to the sandbox's next
+// client (link.go). Every decision is package policy's. A request is given its credentials by
+// package fill, and a call to a model is counted and charged by package meter.
 package main
 
 import (
