@@ -68,9 +68,11 @@ func (b *sandbox) newClient(conn *net.TCPConn) *client {
 // retireIfDone gives up the route of a closed client, unless a request is still to end.
 func (c *client) retireIfDone() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil && len(c.exchanges) == 0 {
-		c.box.retire(c.route)
+	done := c.ctx.Err() != nil && len(c.exchanges) == 0
+	r := c.route
+	c.mu.Unlock()
+	if done {
+		c.box.retire(r)
 	}
 }
 

@@ -77,7 +77,7 @@ var connectionLogins = []string{"ntlm", "negotiate", "kerberos", "nego2"}
 // noticeLogin keeps a link to its client if a request logs in for its whole connection.
 func (l *link) noticeLogin(header http.Header) {
 	for _, value := range slices.Concat(header["Authorization"], header["Proxy-Authorization"]) {
-		lower := strings.ToLower(value)
+		lower := strings.ToLower(strings.TrimSpace(value))
 		if slices.ContainsFunc(connectionLogins, func(scheme string) bool { return strings.HasPrefix(lower, scheme) }) {
 			l.personal.Store(true)
 		}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -9,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"hermesd/egressd/policy"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -96,4 +99,25 @@ func TestNextClientHasTheSameConnectionUntilAReload(t *testing.T) {
 	if reuses() {
 		t.Error("a connection has outlasted its policy")
 	}
+}
+
+func TestServerMaySpeakFirstOnAnInheritedRoute(t *testing.T) {
+	site := httptest.NewUnstartedServer(nil)
+	site.Config.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			_, _ = io.WriteString(conn, "SSH-2.0-server\r\n")
+		}
+	}
+	site.Start()
+	f := newFixture(t, site)
+	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	defer listener.Close()
+	conn := must(net.Dial("tcp", listener.Addr().String()))
+	defer conn.Close()
+	must(0, conn.SetDeadline(time.Now().Add(time.Minute)))
+	c := f.sandboxes[1].newClient(must(listener.AcceptTCP()))
+	at := netip.MustParseAddrPort(f.target)
+	r, _ := c.routeTo(t.Context(), policy.Target{Host: at.Addr().String(), Port: at.Port()}, c.watchHangUp)
+	go c.triageInherited(r)
+	f.await(bufio.NewReader(conn), "SSH-2.0-server")
 }

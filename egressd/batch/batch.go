@@ -14,7 +14,13 @@ import (
 // Size is the most that a Writer holds. It holds a buffer only until that has been sent.
 const Size = 128 << 10
 
-var buffers = sync.Pool{New: func() any { return new([Size]byte) }}
+// maxLent caps the buffers that clients which stop reading can tie up. Past it, writes are not joined.
+const maxLent = 64
+
+var (
+	buffers = sync.Pool{New: func() any { return new([Size]byte) }}
+	lent    = make(chan struct{}, maxLent) // holds one for each buffer in use
+)
 
 // A Writer joins the writes between Begin and End. It passes any other straight on.
 type Writer struct {
@@ -57,18 +63,26 @@ func (w *Writer) Write(p []byte) (int, error) {
 	if w.err != nil {
 		return 0, w.err
 	}
-	if w.wake == nil || len(p) > Size {
+	if w.wake == nil || len(p) > Size || w.buffer == nil && !w.startBatch() {
 		return w.To.Write(p)
-	}
-	if w.buffer == nil {
-		w.buffer = buffers.Get().(*[Size]byte)
-		select {
-		case w.wake <- struct{}{}:
-		default: // it has yet to run for an earlier batch
-		}
 	}
 	w.held += copy(w.buffer[w.held:], p)
 	return len(p), nil
+}
+
+// startBatch reports false if there is no buffer to be had. The caller holds w.mu.
+func (w *Writer) startBatch() bool {
+	select {
+	case lent <- struct{}{}:
+	default:
+		return false
+	}
+	w.buffer = buffers.Get().(*[Size]byte)
+	select {
+	case w.wake <- struct{}{}:
+	default: // it has yet to run for an earlier batch
+	}
+	return true
 }
 
 func (w *Writer) sendAtEach(wake <-chan struct{}) {
@@ -86,6 +100,7 @@ func (w *Writer) send() {
 	}
 	_, w.err = w.To.Write(w.buffer[:w.held])
 	buffers.Put(w.buffer)
+	<-lent
 	w.buffer = nil
 	w.held = 0
 }

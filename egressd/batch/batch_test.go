@@ -39,9 +39,27 @@ func TestFailureOfABatchEndsTheWriter(t *testing.T) {
 	reader.Close()
 	w := &Writer{To: pipe}
 	w.Begin()
+	defer w.End()
 	_, _ = w.Write(make([]byte, Size))
 	if _, err := w.Write([]byte{0}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStalledReadersTieUpFewBuffers(t *testing.T) {
+	reader, stalled := io.Pipe()
+	for range maxLent {
+		w := &Writer{To: stalled}
+		w.Begin()
+		defer w.End()
+		_, _ = w.Write([]byte{0})
+	}
+	defer reader.Close()
+	var got bytes.Buffer
+	w := &Writer{To: &got, wake: make(chan struct{}, 1)} // nothing would send a batch
+	_, _ = w.Write([]byte("now"))
+	if got.String() != "now" {
+		t.Errorf("more than %d buffers are lent", maxLent)
 	}
 }
 
