@@ -25,7 +25,7 @@ const handOverWithin = 4 * time.Second
 type link struct {
 	certificateAsked atomic.Bool                        // by the server, since its latest response
 	certificate      atomic.Pointer[tosecretd.Identity] // what a server that asks is shown
-	personal         atomic.Bool                        // a server may remember who has used a connection
+	personal         atomic.Bool                        // it must not pass to another client
 
 	mu         sync.Mutex
 	answered   time.Time // the end of its latest request; zero if that got no response

@@ -20,7 +20,9 @@ func TestLinkPassesOnlyToAnEqualRoute(t *testing.T) {
 		return func(b *sandbox, first, _ *route) *sandbox {
 			req := must(http.NewRequest(http.MethodGet, "https://"+first.String(), nil))
 			req.Header.Set(name, value)
-			must(first.send(req, "/")).Body.Close()
+			resp, err := first.send(req, "/")
+			must(0, err)
+			resp.Body.Close()
 			return b
 		}
 	}
@@ -30,7 +32,9 @@ func TestLinkPassesOnlyToAnEqualRoute(t *testing.T) {
 		"NTLM":                   login("Authorization", "NTLM TlRMTVNTUAAB"),
 		"Negotiate":              login("Authorization", "negotiate YIIC"),
 		"NTLM at a site's proxy": login("Proxy-Authorization", "NTLM TlRMTVNTUAAB"),
-		"a job":                  func(b *sandbox, _, _ *route) *sandbox { return &sandbox{server: b.server, job: "j"} },
+		"a job": func(b *sandbox, _, _ *route) *sandbox {
+			return &sandbox{server: b.server, job: "j"}
+		},
 		"a certificate": func(b *sandbox, first, _ *route) *sandbox {
 			must(first.useCertificate([]tosecretd.Identity{{Kind: tosecretd.Certificate}}))
 			return b
@@ -111,7 +115,7 @@ func TestServerMaySpeakFirstOnAnInheritedRoute(t *testing.T) {
 	site.Start()
 	f := newFixture(t, site)
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	conn := must(net.Dial("tcp", listener.Addr().String()))
 	defer conn.Close()
 	must(0, conn.SetDeadline(time.Now().Add(time.Minute)))

@@ -66,6 +66,9 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 	}
 	// Many proxies refuse CONNECT to port 80. One that resolves can be given the request itself.
 	toProxy := d == plainHTTP && r.addrs == nil
+	if toProxy { // a simple one reads only the first request, and would pass on the login in a later one
+		r.personal.Store(true)
+	}
 	if policy.SentPath(req.URL) == sent && req.URL.EscapedPath() != sent && !strings.HasPrefix(sent, "//") {
 		req.URL.Opaque = sent
 		if toProxy {

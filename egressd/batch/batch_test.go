@@ -36,7 +36,7 @@ func TestBytesKeepTheirOrder(t *testing.T) {
 
 func TestFailureOfABatchEndsTheWriter(t *testing.T) {
 	reader, pipe := io.Pipe()
-	reader.Close()
+	_ = reader.Close()
 	w := &Writer{To: pipe}
 	w.Begin()
 	defer w.End()
@@ -54,7 +54,7 @@ func TestStalledReadersTieUpFewBuffers(t *testing.T) {
 		defer w.End()
 		_, _ = w.Write([]byte{0})
 	}
-	defer reader.Close()
+	defer func() { _ = reader.Close() }()
 	var got bytes.Buffer
 	w := &Writer{To: &got, wake: make(chan struct{}, 1)} // nothing would send a batch
 	_, _ = w.Write([]byte("now"))

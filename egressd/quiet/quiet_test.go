@@ -18,7 +18,7 @@ func pair(t *testing.T) (ours net.Conn, theirs *net.TCPConn) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
+	defer func() { _ = l.Close() }()
 	if ours, err = net.Dial("tcp", l.Addr().String()); err == nil {
 		theirs, err = l.AcceptTCP()
 	}
@@ -55,7 +55,7 @@ func TestFailuresAreThoseOfPackageNet(t *testing.T) {
 
 	_ = ours.SetReadDeadline(time.Time{})
 	_ = theirs.SetLinger(0)
-	theirs.Close()
+	_ = theirs.Close()
 	_, err = ours.Read(make([]byte, 1))
 	want(err, syscall.ECONNRESET) // and not an end, for which a cut stream would pass as whole
 	_, err = ours.Write([]byte{0})
