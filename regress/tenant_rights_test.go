@@ -174,6 +174,7 @@ func TestTenantSetsOnlyWhatIsBound(t *testing.T) {
 		says("ask an administrator to run: hermesctl -p coder secret bind MINE")
 	p.ctl("secret", "bind", "MINE").fails().says("give its hosts")
 	p.ctl("secret", "bind", "MINE", secretHost).ok()
+	p.ctl("secret", "list").ok().says("MINE", "from nowhere", secretHost)
 	listed := decode[[]tosecretd.Secret](p.asAnn("", "-j", "secret", "list"))
 	if len(listed) != 2 || listed[0].TenantMay != "" || listed[1].TenantMay != "set" {
 		t.Errorf("she is shown %+v", listed)

@@ -63,7 +63,7 @@ func List(a profile.Admin, m tocontrol.ListSecrets) ([]tosecretd.Secret, error) 
 		}
 		secrets = append(secrets, s)
 	}
-	return secrets, nil
+	return WithUnset(pol, secrets), nil
 }
 
 // obstacles says what keeps a credential that has a value from being used. listed has all that the profile has.

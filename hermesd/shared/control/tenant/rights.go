@@ -9,21 +9,11 @@ import (
 	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/backend"
 	"hermesd/hermesd/shared/control/profile"
+	"hermesd/hermesd/shared/control/secrets"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tosecretd"
 )
-
-// isBound reports whether a file names a credential's hosts. The built-in hosts of a well-known name
-// do not count: no administrator has chosen them.
-func isBound(pol *profile.Policy, name string) bool {
-	b := pol.Secrets.Binding(name)
-	if b.BuiltIn && b.Kind == tosecretd.AWS { // an id or a session token, with the hosts of its secret access key
-		return len(b.Hosts) > 0
-	}
-	_, err := pol.Settings("credentials." + name + ".hosts")
-	return len(b.Hosts) > 0 && err == nil
-}
 
 // otherUse names what hermesd itself does with a value, beside putting it in a sandbox's requests.
 // Whoever chose that value would choose who talks to the agent, where commands run, or what judges them.
@@ -54,7 +44,7 @@ func maySupply(pol *profile.Policy, owner, name string) error {
 	if pol.Secrets.Binding(name).Expose {
 		return proto.Denied.Errorf("%s is exposed to the sandbox, so only an administrator can set it", name)
 	}
-	if !isBound(pol, name) {
+	if !secrets.IsBound(pol, name) {
 		cure := fmt.Sprintf("ask an administrator to run: hermesctl -p %s secret bind %s HOST", owner, name)
 		return proto.Denied.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it", name)
 	}

@@ -3,9 +3,7 @@ package tenant
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"hermesd/hermesd/shared/control/config/credentials"
 	"hermesd/hermesd/shared/control/config/diag"
 	"hermesd/hermesd/shared/control/logins"
 	"hermesd/hermesd/shared/control/profile"
@@ -38,17 +36,7 @@ func visibleSecrets(pol *profile.Policy, owner string, all []tosecretd.Secret) [
 		isUsed := pol.Secrets.Mentions(s.Name) || len(s.Hosts) > 0 || pol.Secrets.HasSource(s.Name)
 		return s.From == secrets.Nowhere || s.From != ".env" && !isUsed
 	})
-	for _, b := range pol.Secrets.Bound() {
-		isListed := slices.ContainsFunc(list, func(s tosecretd.Secret) bool { return s.Name == b.Name })
-		if isListed || !isBound(pol, b.Name) {
-			continue
-		}
-		unset := tosecretd.Secret{Name: b.Name, Kind: b.Kind, From: secrets.Nowhere, Sandbox: credentials.Nothing}
-		for _, host := range b.Hosts {
-			unset.Hosts = append(unset.Hosts, host.String())
-		}
-		list = append(list, unset)
-	}
+	list = secrets.WithUnset(pol, list)
 	for i, secret := range list {
 		if secret.Error != "" && secret.From != string(tosecretd.OAuth) { // it has what a source's program printed
 			list[i].Error = fmt.Sprintf("a value cannot be had from %s; an administrator's secret list says why",
@@ -60,7 +48,6 @@ func visibleSecrets(pol *profile.Policy, owner string, all []tosecretd.Secret) [
 			list[i].TenantMay = "login"
 		}
 	}
-	slices.SortFunc(list, func(a, b tosecretd.Secret) int { return strings.Compare(a.Name, b.Name) })
 	return list
 }
 

@@ -6,10 +6,6 @@ package tenant
 
 import (
 	"fmt"
-	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
 
 	"hermesd/hermesd/shared/control/approval"
 	"hermesd/hermesd/shared/control/auditlog"
@@ -22,13 +18,6 @@ import (
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toegressd"
 	"hermesd/privsep/proto/toparent"
-	"hermesd/privsep/proto/toworker"
-)
-
-// These are for each profile, so that no profile's tenants can keep control from the others'.
-const (
-	maxRequests = 4 // answered at once; more wait
-	maxLogins   = 8 // which wait for people; more are refused
 )
 
 // A Service answers the tenants of every profile.
@@ -42,47 +31,6 @@ type Service struct {
 func New(profiles *profile.Set, logs *auditlog.Logs, ledgers *usage.Ledgers) *Service {
 	profiles.Subscribe(profile.Hooks{Worker: noteGroup})
 	return &Service{profiles: profiles, logs: logs, ledgers: ledgers}
-}
-
-// slots counts what one profile's tenants have under way.
-type slots struct {
-	open             atomic.Bool // the profile has an access.group
-	once             sync.Once
-	requests, logins *semaphore.Weighted
-}
-
-func noteGroup(p *profile.Profile, pol *profile.Policy, _ *toworker.ConfigureWorker) {
-	profile.Local[slots](p).open.Store(pol.AccessGroup != 0)
-}
-
-// slotsOf refuses the worker of a profile that has no tenants, which has nobody to ask for.
-func (s *Service) slotsOf(worker *privsep.Chan) (*slots, error) {
-	p := s.profiles.Find(worker.Profile)
-	if p == nil {
-		return nil, proto.NoProfile(worker.Profile)
-	}
-	l := profile.Local[slots](p)
-	if !l.open.Load() {
-		return nil, proto.Denied.Errorf("%s has no tenants; an administrator can name them in access.group", p.Name)
-	}
-	l.once.Do(func() {
-		l.requests = semaphore.NewWeighted(maxRequests)
-		l.logins = semaphore.NewWeighted(maxLogins)
-	})
-	return l, nil
-}
-
-// inTurn calls answer once the worker's profile has a free slot.
-func inTurn[R any](s *Service, worker *privsep.Chan, answer func() (R, error)) (reply R, err error) {
-	l, err := s.slotsOf(worker)
-	if err != nil {
-		return reply, err
-	}
-	if err := l.requests.Acquire(worker.Context(), 1); err != nil {
-		return reply, err
-	}
-	defer l.requests.Release(1)
-	return answer()
 }
 
 // actor is a tenant as the features know whoever asks.
