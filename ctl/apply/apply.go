@@ -41,13 +41,8 @@ func run(c *cli.Client, args cli.Args) error {
 	if err != nil {
 		return err
 	}
-	if err := show(c, applied); err != nil {
+	if err := show(c, applied, cli.Fail); err != nil {
 		return err
-	}
-	if c.JSON {
-		for _, err := range failures(applied) {
-			cli.Fail(err)
-		}
 	}
 	if !succeeded(applied) {
 		return cli.ExitStatus(1)

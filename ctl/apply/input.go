@@ -71,7 +71,7 @@ func readSecrets(dir string) (files []tocontrol.SecretFile, err error) {
 			return nil, proto.Invalid.Errorf("%s has both %s/%s and %[2]s.%[3]s: remove one", dir, profile, name)
 		}
 		seen[[2]string{profile, name}] = true
-		data, err := readUpTo(filepath.Join(dir, path), 8*tosecretd.MaxSecret) // as secret set does
+		data, err := readUpTo(filepath.Join(dir, path), tosecretd.MaxEncodedSecret)
 		if err != nil {
 			return nil, err
 		}

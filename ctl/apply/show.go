@@ -12,7 +12,8 @@ import (
 )
 
 // show prints the differences on standard output, and all that is wrong on standard error.
-func show(c *cli.Client, applied tocontrol.Applied) error {
+// Under -j, report gets each error.
+func show(c *cli.Client, applied tocontrol.Applied, report func(error)) error {
 	err := cli.Show(c, applied, func(t *cli.Table) {
 		for _, g := range groups(applied) {
 			t.Row(g.heading())
@@ -24,10 +25,14 @@ func show(c *cli.Client, applied tocontrol.Applied) error {
 			t.Row(summary(applied))
 		}
 	})
-	if !c.JSON {
-		for _, line := range complaints(applied) {
-			cli.Inform(line)
+	if c.JSON {
+		for _, failure := range failures(applied) {
+			report(failure)
 		}
+		return err
+	}
+	for _, line := range complaints(applied) {
+		cli.Inform(line)
 	}
 	return err
 }

@@ -13,7 +13,6 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep"
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 )
 
@@ -92,7 +91,7 @@ func (w *watcher) try(in input) bool {
 	}
 	complaint := strings.Join(complaints(applied), "\n")
 	if !again || applied.Changed || complaint != w.complaint {
-		_ = show(w.client, applied) // a log that cannot be written must not keep a change out of force
+		_ = show(w.client, applied, cli.Report) // a log that cannot be written must not keep a change out of force
 	}
 	w.complaint = complaint
 	if !succeeded(applied) {
@@ -100,7 +99,7 @@ func (w *watcher) try(in input) bool {
 	}
 	if w.ready != "" {
 		if err := os.WriteFile(w.ready, nil, 0o644); err != nil {
-			cli.Complain(proto.ErrorFrom(err))
+			cli.Report(err)
 			return false
 		}
 	}
@@ -109,7 +108,7 @@ func (w *watcher) try(in input) bool {
 
 func (w *watcher) complain(err error) {
 	if err.Error() != w.complaint {
-		cli.Complain(proto.ErrorFrom(err))
+		cli.Report(err)
 	}
 	w.complaint = err.Error()
 }

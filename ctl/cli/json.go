@@ -126,12 +126,21 @@ func tellJSON[T any](v T) {
 // Fail reports an error after which the command goes on, to end with an ExitStatus.
 func Fail(err error) {
 	if !console.json {
-		Complain(proto.ErrorFrom(err))
+		Report(err)
 		return
 	}
 	if earlier := console.failure.Swap(new(FailureOf(err))); earlier != nil {
 		tellJSON(earlier)
 	}
+}
+
+// Report prints at once an error that does not end the command, and has no bearing on its status.
+func Report(err error) {
+	if console.json {
+		tellJSON(FailureOf(err))
+		return
+	}
+	Complain(proto.ErrorFrom(err))
 }
 
 // misusedJSON is Misused under -j.
