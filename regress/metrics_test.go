@@ -104,9 +104,9 @@ func TestMetricsListener(t *testing.T) {
 		isDisk := func(line string) bool { return strings.Contains(line, "_disk_") }
 		return slices.DeleteFunc(strings.Split(text, "\n"), isDisk)
 	}
-	if printed := d.ctl("metrics").ok().stdout; !slices.Equal(steady(printed), steady(text)) {
-		t.Errorf("hermesctl prints\n%s\nand the listener serves\n%s", printed, text)
-	}
+	eventually(t, "hermesctl prints what the listener serves", func() bool { // a late record may come between two
+		return slices.Equal(steady(d.ctl("metrics").ok().stdout), steady(scrape(address)))
+	})
 	d.ctl("-j", "metrics").ok().says(`"profiles":[`, `"records":[`, `"used_bytes":`)
 
 	for request, want := range map[string]int{"GET /": 404, "POST /metrics": 405, "HEAD /metrics": 200} {
