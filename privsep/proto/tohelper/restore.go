@@ -21,6 +21,7 @@ const CronPauseMark = "cron.pause"
 // portable lists the files of control's that mean the same on any host.
 var portable = []proto.Stored{
 	proto.Config, proto.Env, proto.Pairing, proto.Wakeups, proto.ArchivedConfig, proto.WithheldEnv,
+	proto.Applied, // which control then screens
 }
 
 // Unvouched reports whether a name at the top of a profile holds only on the host that made it:

@@ -20,6 +20,7 @@ const recordVersion = 1
 type record struct {
 	Version  int      `json:"version"`
 	Owner    string   `json:"owner,omitempty"`
+	Restored bool     `json:"restored,omitempty"` // it came in an archive, and no file has declared the profile since
 	Settings []string `json:"settings,omitempty"` // each as a config.yaml; several while a change is under way
 	Secrets  []string `json:"secrets,omitempty"`  // names, in order
 }
@@ -44,8 +45,11 @@ func (r record) commit(profiles *profile.Set, name string) error {
 	return profiles.Commit(name, proto.Applied, append(data, '\n'))
 }
 
+// hasOwner reports whether a file on this server has declared the profile.
+func (r record) hasOwner() bool { return r.Version != 0 && !r.Restored }
+
 func (r record) equal(other record) bool {
-	return r.Version == other.Version && r.Owner == other.Owner &&
+	return r.Version == other.Version && r.Owner == other.Owner && r.Restored == other.Restored &&
 		slices.Equal(r.Settings, other.Settings) && slices.Equal(r.Secrets, other.Secrets)
 }
 
@@ -55,6 +59,7 @@ func (r record) joined(next record) record {
 	if next.Version != 0 {
 		r.Version = next.Version
 		r.Owner = next.Owner
+		r.Restored = next.Restored
 	}
 	r.Settings = union(r.Settings, next.Settings)
 	r.Secrets = union(r.Secrets, next.Secrets)

@@ -80,12 +80,12 @@ func (s *step) prepare() {
 	switch {
 	case !s.exists:
 		s.action = tocontrol.ActionCreate
-	case s.role == declared && (s.was.Version == 0 || s.was.Owner != s.will.Owner):
+	case s.role == declared && (!s.was.hasOwner() || s.was.Owner != s.will.Owner):
 		s.action = tocontrol.ActionAdopt
 	case !old.Equal(s.next):
 		s.action = tocontrol.ActionUpdate
 	}
-	if s.action == tocontrol.ActionAdopt && s.was.Version != 0 {
+	if s.action == tocontrol.ActionAdopt && s.was.hasOwner() {
 		s.report.Warnf(s.plan.request.Name, "this file takes a profile over from the owner %q", s.was.Owner)
 	}
 	if !s.exists || !old.Equal(s.next) {
@@ -118,7 +118,7 @@ func (s *step) read() (f store.Files, err error) {
 
 func (s *step) undeclaredRole() (role, error) {
 	switch {
-	case s.was.Version == 0 || s.was.Owner != s.plan.owner:
+	case !s.was.hasOwner() || s.was.Owner != s.plan.owner:
 		return foreign, nil
 	case !s.plan.request.Prune:
 		return dropped, nil

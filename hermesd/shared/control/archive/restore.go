@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"hermesd/hermesd/shared/control/apply"
 	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/diag"
 	"hermesd/hermesd/shared/control/config/stranger"
@@ -44,6 +45,9 @@ func (r *Archiver) Restore(a profile.Admin, m tocontrol.RestoreProfile) (restore
 		}
 		if err == nil && !m.Trust {
 			restored.Withheld, err = r.screenStaged(staged, name)
+		}
+		if err == nil {
+			err = apply.ScreenRecord(r.profiles, staged, m.Trust)
 		}
 		return name, a.Audit("", profile.Event(restoreAction(m), name, was), err)
 	})
