@@ -122,7 +122,7 @@ func TestApplyPrunesOnlyItsOwn(t *testing.T) {
 	person.ctl("why", "a.test").fails()
 	d.apply("profiles: {ann: {}}", "--prune").prints("nothing to change")
 
-	d.apply(teamFile, "-n").ok().says("the trash has an earlier one")
+	d.apply(teamFile, "-n").ok().says("undelete bob")
 	d.ctl("profile", "undelete", "bob").ok()
 	profile{d, "bob"}.sh("cat kept").prints("work")
 }

@@ -137,7 +137,7 @@ func summary(applied tocontrol.Applied) string {
 	var parts []string
 	for _, row := range [][2]string{
 		{"create", "created"}, {"adopt", "adopted"}, {"update", "updated"}, {"delete", "deleted"},
-		{"none", "unchanged"}, {"failed", "failed"},
+		{"undelete", "undeleted"}, {"none", "unchanged"}, {"failed", "failed"},
 	} {
 		if n := counts[row[0]]; n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", row[1]))

@@ -52,6 +52,9 @@ func backup(c *cli.Client, args cli.Args) error {
 	if args.At(0) == spool.Stream {
 		return backupToOutput(c, args)
 	}
+	if err := cli.CheckLasting(args.At(0), "backup - > backup.tar"); err != nil {
+		return err
+	}
 	path, err := filepath.Abs(args.At(0))
 	if err != nil {
 		return err

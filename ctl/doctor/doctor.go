@@ -113,7 +113,10 @@ func (e *examination) daemon(d toparent.Daemon) {
 	}
 	if d.Error != "" {
 		const fix = "correct the file, and run hermesctl reload; hermesd would not start with it"
-		e.fault("configuration", fix, "%s", d.Error)
+		e.fault("configuration", valuesOr(fix), "%s", d.Error)
+	}
+	for _, fault := range d.Unapplied {
+		e.fault("configuration", valuesOr("mend what it names; hermesctl apply --watch then goes on"), "%s", fault)
 	}
 	for _, p := range d.Profiles {
 		if p.State == toparent.Missing {
@@ -125,6 +128,14 @@ func (e *examination) daemon(d toparent.Daemon) {
 		}
 	}
 	e.soundUnless("configuration", "the files of %d profiles are in force", len(d.Profiles))
+}
+
+// valuesOr returns the fix for a file that, in a pod, the chart has written.
+func valuesOr(fix string) string {
+	if cli.InPod() {
+		return "mend it in the chart's values or the Secret, and run helm upgrade; or run helm rollback"
+	}
+	return fix
 }
 
 // board tries the last of the shared children. Control has answered already, and the self-test tries audit.

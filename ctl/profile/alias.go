@@ -117,6 +117,9 @@ func isAlias(name string, info fs.FileInfo) bool {
 }
 
 func writeAlias(dir, name, text string) error {
+	if err := cli.CheckLasting(filepath.Join(dir, name), "profile alias --print ... > "+name); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}

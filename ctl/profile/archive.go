@@ -32,6 +32,9 @@ func profileExport(c *cli.Client, args cli.Args) error {
 		cli.PrintsBytes()
 		return export(c, name, os.Stdout)
 	}
+	if err := cli.CheckLasting(file, "profile export "+name+" > "+name+".tar"); err != nil {
+		return err
+	}
 	info, err := os.Lstat(file)
 	if err == nil && !info.Mode().IsRegular() {
 		return proto.Invalid.Errorf("%s is not a regular file; without -o, the archive goes to standard output", file)

@@ -31,6 +31,11 @@ func cp(c *cli.Client, args cli.Args) error {
 	if in == out {
 		return proto.Invalid.Errorf("exactly one path must be in the sandbox: write it as :path, or profile:path")
 	}
+	if out && destination != spool.Stream {
+		if err := cli.CheckLasting(destination, "cp "+source+" - > FILE"); err != nil {
+			return err
+		}
+	}
 	req := toinit.Exec{Where: toinit.Where{Task: args.Value("--task"), Lasting: true}}
 	var transfer func(toinit.Streams) error
 	switch {

@@ -17,6 +17,7 @@ import (
 // short-lived control that has no peers, and can only read.
 
 // checkerID is the place of a checker's uid in the pool's first block. No role has it.
+// Until the pool is known and locked, a checker has a uid from borrowUID.
 const checkerID = 7
 
 // A checkScope is which files a checker may read. To it, the others do not exist.
@@ -44,14 +45,19 @@ func checkConfiguration(o options) error {
 
 // checkAtStart learns the pool and the mount roots, and prints what is wrong with the configuration.
 func (d *daemon) checkAtStart(scope checkScope) error {
-	d.pool = toparent.DefaultPool // the checkers borrow a uid from it
+	uid, release, err := d.borrowUID()
+	if err != nil {
+		return err
+	}
+	defer release()
+	d.pool = toparent.DefaultPool // until a checker has read the real one
 	managed := readManaged(d.managed)
-	own, err := d.check(managed, managedOnly)
+	own, err := d.check(managed, managedOnly, uid)
 	if err != nil {
 		return err
 	}
 	d.mountRoots.adopt(managed, own.MountRoots)
-	checked, err := d.check(managed, scope)
+	checked, err := d.check(managed, scope, uid)
 	if err != nil {
 		return err
 	}
@@ -70,7 +76,7 @@ func (d *daemon) checkAtStart(scope checkScope) error {
 }
 
 // check has a checker compile the files in scope.
-func (d *daemon) check(managed managedFile, scope checkScope) (tochild.Checked, error) {
+func (d *daemon) check(managed managedFile, scope checkScope, uid int) (tochild.Checked, error) {
 	open := func(m toparent.Open) (proto.File, error) {
 		switch {
 		case m.File == proto.Managed:
@@ -88,7 +94,7 @@ func (d *daemon) check(managed managedFile, scope checkScope) (tochild.Checked, 
 	}
 	d.alive.RLock()
 	defer d.alive.RUnlock()
-	c, err := jail.Start(d.emptyJail("control", d.pool.First+checkerID), table)
+	c, err := jail.Start(d.emptyJail("control", uid), table)
 	if err != nil { // a checker is the first child of all
 		return tochild.Checked{}, userns.ReadAppArmor(os.Getpid()).Obstacle().Explain(err)
 	}

@@ -94,14 +94,14 @@ func (d *daemon) reloadManaged() managedFile {
 }
 
 func (d *daemon) adoptIfSound(managed managedFile) error {
-	own, err := d.check(managed, managedOnly)
+	own, err := d.check(managed, managedOnly, d.pool.First+checkerID)
 	if err != nil {
 		return err
 	}
 	if len(own.Errors) > 0 {
 		// It may lack only what the server-wide configuration has. control writes that, so the
 		// checker that reads it says whether the file is sound, and has no say in the roots.
-		whole, err := d.check(managed, serverWide)
+		whole, err := d.check(managed, serverWide, d.pool.First+checkerID)
 		if err != nil || len(whole.Errors) > 0 {
 			return err
 		}

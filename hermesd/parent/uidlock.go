@@ -12,6 +12,7 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toparent"
 )
 
 // Every hermesd on a host locks, in one file, the bytes whose offsets are its uids. The kernel
@@ -21,6 +22,8 @@ import (
 const (
 	defaultUIDLock = "/run/hermesd/uids.lock"
 	maxHolder      = 1024 // bytes of that description
+
+	cannotLock = "cannot lock the uids against another hermesd: %w"
 )
 
 // A uidRange is some uids that this daemon's processes or files have.
@@ -62,15 +65,39 @@ func (d *daemon) uidRanges() []uidRange {
 
 // lockUIDs keeps other daemons from this one's uids for as long as the result is open.
 func (d *daemon) lockUIDs() (*os.File, error) {
-	file, err := openUIDLock(cmp.Or(os.Getenv("HERMES_UID_LOCK"), defaultUIDLock))
+	file, err := openUIDLock(uidLockPath())
 	if err != nil {
-		return nil, fmt.Errorf("cannot lock the uids against another hermesd: %w", err)
+		return nil, fmt.Errorf(cannotLock, err)
 	}
 	if err := d.lockRanges(file); err != nil {
 		file.Close()
 		return nil, err
 	}
 	return file, nil
+}
+
+func uidLockPath() string { return cmp.Or(os.Getenv("HERMES_UID_LOCK"), defaultUIDLock) }
+
+// borrowUID gives the first checkers a uid that no other process on the host has. It is from a part of the default
+// pool's first block that no role uses. A daemon may hold all of that pool, so this lock is beyond every uid's.
+func (d *daemon) borrowUID() (uid int, release func(), err error) {
+	const firstID, count, beyond = 512, 256, 1 << 32
+	first := toparent.DefaultPool.First + firstID
+	if _, err := os.Lstat(uidLockPath()); err != nil && d.checkOnly { // no daemon has run, and -n makes no file
+		return first, func() {}, nil
+	}
+	file, err := openUIDLock(uidLockPath())
+	if err != nil {
+		return 0, nil, fmt.Errorf(cannotLock, err)
+	}
+	for uid := first; uid < first+count; uid++ {
+		lock := &unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: beyond + int64(uid), Len: 1}
+		if err = unix.FcntlFlock(uintptr(privsep.Fd(file)), unix.F_OFD_SETLK, lock); err == nil {
+			return uid, func() { file.Close() }, nil
+		}
+	}
+	file.Close()
+	return 0, nil, fmt.Errorf("lock %s: %w; if %d other hermesd are starting, try again", file.Name(), err, count)
 }
 
 func openUIDLock(path string) (*os.File, error) {

@@ -13,6 +13,7 @@ groups: {}
 #    secrets: [web-credentials]       # Secrets whose keys are PROFILE.NAME, such as alice.GITHUB_TOKEN
 #    profiles:
 #      alice: {template: developer}
+removeGroups: []          # the running groups that are meant to be missing from groups
 
 # A group may have any of the next seven too, and its own then wins.
 templates: {}

@@ -92,6 +92,12 @@ func TestRefusals(t *testing.T) {
 		{`groups: {Green_1: {profiles: {}}}`, "cannot name a pod"},
 		{`groups: {red: {uidSlot: 0}, blue: {uidSlot: 0}}`, "blue and red have the same uids: set uidSlot: 1"},
 		{`groups: {red: {uidSlot: 95, uidSlots: 2}}`, "set a lower uidSlot"},
+		{`groups: {red: {profiles: {web: {template: apj}}}}`, `web.template: there is no template "apj"`},
+		{`groups: {red: {templates: {own: {}}}, blue: {profiles: {bob: {template: own}}}}`, "templates has [api]"},
+		{`resources: {requests: {memory: 2GB}}`, "resources.requests.memory of the group blue"},
+		{`groups: {red: {resources: {limits: {cpu: two}}}}`, "resources.limits.cpu of the group red"},
+		{`resources: {limits: {memory: 0.2Gi}}`, "lower resources.requests.memory"},
+		{`removeGroups: [red]`, "in both groups and removeGroups"},
 		{`drainSeconds: 1m`, "want integer"},
 		{`storage: {size: 50GB}`, "/storage/size"},
 		{`caCertificates: /etc/ca.pem`, "--set-file"},
@@ -134,7 +140,8 @@ func TestValuesStayText(t *testing.T) {
 }
 
 func TestGroupValuesWin(t *testing.T) {
-	all := render(t, `{drainSeconds: 7, config: {checkpoints: {enabled: true, keep: 3}},
+	all := render(t, `{resources: {limits: {cpu: 0.1, memory: 268435456}},
+  drainSeconds: 7, config: {checkpoints: {enabled: true, keep: 3}},
   groups: {red: {uidSlot: 0, uidSlots: 2, config: {checkpoints: {enabled: false}}}, blue: {uidSlot: 2}}}`)
 	for group, lines := range map[string][]string{
 		"red":  {"enabled: false", "keep: 3", "drain_timeout: 7s", "uid_first: 1073741824", "uid_count: 16777216"},

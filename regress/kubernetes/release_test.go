@@ -33,10 +33,12 @@ func TestRelease(t *testing.T) {
 		{"Terminal", useTerminal},
 		{"Changes", change},
 		{"Fault", declareFault},
+		{"RefusedUpgrades", refuseUpgrades},
 		{"MoveProfile", moveProfile},
 		{"DeleteUnderLoad", deleteUnderLoad},
 		{"Uids", compareUids},
 		{"Crash", crash},
+		{"Restore", restoreBackup},
 		{"DeleteSecret", deleteSecret},
 		{"UnlistedRange", forgetRange},
 	} {
@@ -203,12 +205,19 @@ func declareFault(t *testing.T) {
 		await(t, "False", p.get(readiness)...)
 	}
 	prints(t, digest("Bearer "+token("bob")), blue.sh("bob", callAPI)...)
+	await(t, "hermesd_configuration_faulty 1", blue.exec("hermesctl", "metrics")...)
 	run(t, "helm", "rollback", "agents")
 	red.awaitReady(t)
 	blue.awaitReady(t)
 	if red.life(t)+blue.life(t) != lives {
 		t.Error("a container has restarted")
 	}
+}
+
+// movedValues returns a file of the values with roamer in blue, whose profiles are last.
+func movedValues(t *testing.T) string {
+	const entry = "      roamer: {template: api}\n"
+	return valuesFile(t, strings.Replace(contents(values), entry, "", 1)+entry)
 }
 
 // moveProfile does as the manual says.
@@ -218,9 +227,7 @@ func moveProfile(t *testing.T) {
 	run(t, "bash", "-o", "pipefail", "-c", `"$0" profile export roamer | "$1" profile restore --trust -`,
 		alias(t, red, "--admin"), alias(t, blue, "--admin"))
 	setSecret(t, "blue", "roamer.DEMO_TOKEN", "the-token-abroad")
-	const entry = "      roamer: {template: api}\n"
-	moved := strings.Replace(contents(values), entry, "", 1) + entry // blue's profiles are last
-	run(t, helm("agents", valuesFile(t, moved))...)
+	run(t, helm("agents", movedValues(t))...)
 
 	await(t, digest("Bearer the-token-abroad"), blue.sh("roamer", callAPI)...)
 	await(t, "roamer", red.exec("hermesctl", "profile", "trash")...)
@@ -330,5 +337,9 @@ func forgetRange(t *testing.T) {
 	await(t, "could reach the cluster's pods: add their range to network.clusterRanges",
 		p.get("{.status.initContainerStatuses}")...)
 	prints(t, "Pending", p.get("{.status.phase}")...)
+
+	renamed := "groups: {h: {profiles: {}}}\n"
+	refused(t, "the group g runs, but groups has only [h]", helm("open", valuesFile(t, renamed))...)
+	run(t, append(helm("open", valuesFile(t, renamed+"removeGroups: [g]")), "--dry-run=server")...)
 	run(t, "helm", "uninstall", "open")
 }

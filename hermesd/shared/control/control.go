@@ -78,7 +78,8 @@ func newControl(proc *child.Proc) *control {
 	c.agents = agents.New(c.profiles)
 	c.usage = usage.New(c.profiles)
 	c.tenants = tenant.New(c.profiles, c.logs, c.usage)
-	c.metrics = metrics.NewListener(metrics.NewGatherer(c.profiles, c.disk, c.usage))
+	unapplied := func() []string { return c.applier.Unapplied() } // which is made last
+	c.metrics = metrics.NewListener(metrics.NewGatherer(c.profiles, c.disk, c.usage, unapplied))
 
 	q := quarantine.New(c.profiles, c.disk)
 	c.skills = skills.New(c.profiles, q)
@@ -156,6 +157,7 @@ func (c *control) reloadFor(caller *privsep.Chan) (tochild.Checked, error) {
 func (c *control) status(m toparent.Status) (toparent.Daemon, error) {
 	daemon, err := c.drain.Status(m)
 	daemon.Metrics = c.metrics.State()
+	daemon.Unapplied = c.applier.Unapplied()
 	return daemon, err
 }
 

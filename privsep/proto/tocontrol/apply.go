@@ -57,6 +57,8 @@ const (
 	ActionAdopt  ApplyAction = "adopt" // it was made by hand, or declared by another owner
 	ActionUpdate ApplyAction = "update"
 	ActionDelete ApplyAction = "delete"
+
+	ActionUndelete ApplyAction = "undelete" // the same owner had pruned it
 )
 
 // A Difference is about one key, one entry of a list, or one secret. A value that may be a secret is left out.

@@ -38,6 +38,8 @@ type Daemon struct {
 	Profiles []Profile `json:"profiles"`
 
 	Metrics *MetricsListener `json:"metrics,omitempty"` // which control fills in, unless it is off
+
+	Unapplied []string `json:"unapplied,omitempty"` // control's too: why each watched file is not in force
 }
 
 // A MetricsListener is the state of the listener at daemon.metrics_listen.

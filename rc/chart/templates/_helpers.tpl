@@ -49,6 +49,17 @@ depends on nothing that an upgrade can change: not on the other groups, nor on t
 {{- get .group .key | default dict | deepCopy | mergeOverwrite $shared | toJson }}
 {{- end }}
 
+{{/* A quantity such as 2Gi or 500m in thousandths, so that two can be compared; nothing if it is no quantity. */}}
+{{- define "hermesd.amount" -}}
+{{- $units := dict "" 1 "n" 1e-9 "u" 1e-6 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15
+  "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 "Pi" 1125899906842624 }}
+{{- $number := toString . | regexFind "^([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][-+]?[0-9]+)?" }}
+{{- $unit := toString . | trimPrefix $number }}
+{{- if and $number (hasKey $units $unit) }}
+  {{- mulf $number (get $units $unit) 1000 | printf "%.0f" }}
+{{- end }}
+{{- end }}
+
 {{/* What the containers beside hermesd's have in common. */}}
 {{- define "hermesd.unprivileged" -}}
 image: {{ include "hermesd.image" . }}

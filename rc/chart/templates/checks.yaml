@@ -55,13 +55,6 @@
   {{- end }}
 
   {{- $first := include "hermesd.uidSlot" (dict "root" $ "name" $name) | int }}
-  {{- /* Kubernetes would refuse this too, but only after the ConfigMap had changed. */}}
-  {{- range lookup "apps/v1" "StatefulSet" $.Release.Namespace $full | dig "spec" "selector" "matchLabels" dict | keys }}
-    {{- $held := trimPrefix "hermesd/uid-slot-" . }}
-    {{- if and (ne $held .) (ne $held (toString $first)) }}
-      {{- fail (printf "the files of the group %s have the uids of slot %s: set its uidSlot to %[2]s" $name $held) }}
-    {{- end }}
-  {{- end }}
   {{- $count := $group.uidSlots | default 1 | int }}
   {{- if gt (add $first $count) 96 }}
     {{- fail (printf "groups.%s: %d slots from %d go past the last, 95: set a lower uidSlot" $name $count $first) }}
@@ -75,6 +68,32 @@
       {{- $clash = list . $name }}
     {{- end }}
     {{- $_ := set $holders (toString .) $name }}
+  {{- end }}
+
+  {{- $templates := concat (keys ($.Values.templates | default dict)) (keys ($group.templates | default dict)) }}
+  {{- range $profile, $own := $group.profiles }}
+    {{- if and (hasKey $own "template") (not (has (toString $own.template) $templates)) }}
+      {{- fail (printf "groups.%s.profiles.%s.template: there is no template %s; templates has [%s]"
+        $name $profile (toJson $own.template) ($templates | uniq | sortAlpha | join ", ")) }}
+    {{- end }}
+  {{- end }}
+
+  {{- /* Kubernetes would refuse these too, but only after the ConfigMap had changed. */}}
+  {{- $resources := include "hermesd.merged" (dict "root" $ "group" $group "key" "resources") | fromJson }}
+  {{- range $kind, $amounts := $resources }}
+    {{- range $resource, $amount := $amounts }}
+      {{- if not (include "hermesd.amount" $amount) }}
+        {{- fail (printf "resources.%s.%s of the group %s is %s: write memory as 2Gi or 512Mi, and cpu as 2 or 500m"
+          $kind $resource $name (toJson $amount)) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- range $resource, $limit := $resources.limits }}
+    {{- $request := dig "requests" $resource 0 $resources }}
+    {{- if gt (include "hermesd.amount" $request | float64) (include "hermesd.amount" $limit | float64) }}
+      {{- fail (printf "resources.limits.%s of the group %s is below its request, %v: lower resources.requests.%[1]s"
+        $resource $name $request) }}
+    {{- end }}
   {{- end }}
 
   {{- $_ := set $settings (printf "groups.%s.config" $name) $group.config }}

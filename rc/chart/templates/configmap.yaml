@@ -35,6 +35,7 @@
   "profiles.yaml" (dict "templates" $templates "profiles" $group.profiles | toYaml | printf "%s\n")
   "closed-ranges" (include "hermesd.privateRanges" $ | fromJsonArray | concat $closed | join "\n")
   "check-ranges" ($.Files.Get "files/check-ranges")
+  "restore" ($.Files.Get "files/restore")
   "follow" ($.Files.Get "files/follow") }}
 {{- with $.Values.caCertificates }}
   {{- $_ := set $data "ca.pem" . }}

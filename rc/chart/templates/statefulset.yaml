@@ -89,10 +89,16 @@ spec:
           securityContext: {privileged: true}
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{ toJson $own.resources }}
+          env:
+            - {name: HERMES_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           {{- if $.Values.metrics.enabled }}
           ports:
             - {name: metrics, containerPort: {{ int $.Values.metrics.port }}}
           {{- end }}
+          {{- if $group.restoring }}
+          # hermesd stays stopped, so that files/restore can have the volume.
+          command: [sh, -c, "trap 'exit 0' TERM; sleep inf & wait"]
+          {{- else }}
           startupProbe:
             exec: {command: [hermesctl, status]}
             periodSeconds: 2
@@ -108,11 +114,13 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 30
             failureThreshold: 6
+          {{- end }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/hermes}
             - {name: config, mountPath: /etc/hermes, readOnly: true}
             - {name: sockets, mountPath: /run/hermesd}
             - {name: uid-lock, mountPath: /run/hermesd-node}
+        {{- if not $group.restoring }}
         # Only this container has the Secrets, and no sandbox is in it.
         - name: apply
           {{- include "hermesd.unprivileged" $ | nindent 10 }}
@@ -132,6 +140,7 @@ spec:
             - {name: credentials, mountPath: /run/credentials, readOnly: true}
             - {name: sockets, mountPath: /run/hermesd}
             - {name: follow, mountPath: /run/follow}
+        {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ quote $full }}}}
         - {name: sockets, emptyDir: {medium: Memory}}

@@ -33,6 +33,7 @@ type Applier struct {
 	bots     *bots.Gateway
 
 	applying sync.Mutex // held from the plan to the last change, and taken before every other lock
+	refusals refusals
 }
 
 // New returns the applier. It takes no part in a reconcile.
@@ -53,7 +54,11 @@ func (r *Applier) Apply(a profile.Admin, m tocontrol.Apply) (proto.File, error) 
 	if err != nil {
 		return proto.File{}, err
 	}
-	p := r.newPlan(a.Base(), m, pool{room: daemon.Room})
+	deleted, err := r.trash.List(toparent.ListTrash{})
+	if err != nil {
+		return proto.File{}, err
+	}
+	p := r.newPlan(a.Base(), m, pool{room: daemon.Room}, deleted)
 	p.warnOfTrash()
 	if faults := len(p.faults.order); !m.DryRun && faults > 0 {
 		// A fault may quote a secret that was typed in the wrong place, so only their number is recorded.
@@ -62,7 +67,11 @@ func (r *Applier) Apply(a profile.Admin, m tocontrol.Apply) (proto.File, error) 
 	} else if !m.DryRun {
 		p.execute(a)
 	}
-	data, err := json.Marshal(p.result())
+	result := p.result()
+	if !m.DryRun {
+		r.refusals.note(a.Client, m.Name, result)
+	}
+	data, err := json.Marshal(result)
 	if err != nil {
 		return proto.File{}, err
 	}
@@ -78,7 +87,7 @@ func (r *Applier) Check(b profile.Base, name string, manifest *os.File) diag.Rep
 		uids.reserved = "default"
 	}
 	uids.room = max(uids.room, 0)
-	p := r.newPlan(b, tocontrol.Apply{Name: name, Manifest: manifest, DryRun: true}, uids)
+	p := r.newPlan(b, tocontrol.Apply{Name: name, Manifest: manifest, DryRun: true}, uids, nil)
 	return diag.Report{Errors: p.faults.lines(), Warnings: p.warnings.lines()}
 }
 

@@ -82,7 +82,7 @@ func (p *plan) execute(a profile.Admin) {
 		var existing, fresh []*step
 		for _, s := range round {
 			s.report.Warnings = nil
-			if s.exists {
+			if s.exists || s.trashed != nil {
 				existing = append(existing, s)
 			} else {
 				fresh = append(fresh, s)
@@ -105,8 +105,9 @@ func (p *plan) execute(a profile.Admin) {
 func (s *step) execute(a profile.Admin) error {
 	switch {
 	case s.role == pruned:
-		_, err := s.plan.trash.Delete(a, tocontrol.DeleteProfile{Profile: s.Name})
-		return err
+		return s.prune(a)
+	case s.trashed != nil:
+		return s.undelete(a)
 	case s.policy != nil:
 		return s.update(a)
 	case s.was.equal(s.will):
@@ -138,11 +139,16 @@ func (p *plan) create(a profile.Admin, batch []*step) {
 	}
 }
 
+// daemonEvent is event for the daemon's log, since the profile's own is not open yet.
+func (s *step) daemonEvent(action string) toaudit.Event {
+	own := s.event()
+	e := profile.Event(action, s.Name, "apply: "+own.Value)
+	e.Credentials = own.Credentials
+	return e
+}
+
 func (s *step) stage(a profile.Admin) error {
-	e := s.event()
-	made := profile.Event("create", s.Name, "apply: "+e.Value)
-	made.Credentials = e.Credentials
-	if err := a.Audit("", made, a.Vacant(s.Name)); err != nil {
+	if err := a.Audit("", s.daemonEvent("create"), a.Vacant(s.Name)); err != nil {
 		return err
 	}
 	s.staged = staging.NewName()

@@ -19,6 +19,7 @@ type plan struct {
 	*Applier
 	request tocontrol.Apply
 	base    profile.Base
+	deleted []toparent.Trashed
 	owner   string
 	secrets map[string]map[string]string // values by profile and name; nil if secrets stay as they are
 
@@ -33,8 +34,9 @@ type pool struct {
 }
 
 // newPlan reads and checks everything, and changes nothing.
-func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, uids pool) *plan {
+func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, uids pool, deleted []toparent.Trashed) *plan {
 	p := &plan{Applier: r, request: m, base: b, faults: notes{file: m.Name}, warnings: notes{file: m.Name}}
+	p.deleted = deleted
 	data, err := privsep.ReadAll(m.Manifest, tocontrol.MaxManifest)
 	if err != nil {
 		p.faults.add("", fmt.Sprintf("%s: %v; split it into files, each with an owner of its own", m.Name, err))
@@ -80,8 +82,11 @@ func (p *plan) listSteps(file manifest.Manifest, sound bool) {
 	for _, d := range file.Profiles {
 		listed[d.Name] = true
 		if proto.CheckName(d.Name) == nil {
-			exists := p.profiles.Find(d.Name) != nil
-			p.steps = append(p.steps, &step{plan: p, Profile: d, role: declared, exists: exists})
+			s := &step{plan: p, Profile: d, role: declared, exists: p.profiles.Find(d.Name) != nil}
+			if !s.exists {
+				s.findPruned()
+			}
+			p.steps = append(p.steps, s)
 		}
 	}
 	for _, name := range p.profiles.Names() {
@@ -94,7 +99,9 @@ func (p *plan) listSteps(file manifest.Manifest, sound bool) {
 // fitsPool reports a fault at the first new profile for which there are no uids. Pruning frees none.
 func (p *plan) fitsPool(uids pool) bool {
 	room := uids.room
-	fresh := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.exists || s.Name == uids.reserved })
+	fresh := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool {
+		return s.exists || s.trashed != nil || s.Name == uids.reserved
+	})
 	if len(fresh) <= room {
 		return true
 	}
@@ -116,11 +123,11 @@ func (p *plan) dropForeign() {
 
 // warnOfTrash tells of each new profile whose namesake was deleted, since its files may be wanted back.
 func (p *plan) warnOfTrash() {
-	trash, _ := p.trash.List(toparent.ListTrash{}) // it is only for a warning
 	for _, s := range p.steps {
-		if s.action == tocontrol.ActionCreate && tocontrol.Named(trash, s.Name) != nil {
+		if found := tocontrol.Named(p.deleted, s.Name); s.action == tocontrol.ActionCreate && found != nil {
 			p.warnings.add(s.Name, p.request.Name+": warning: a new profile starts empty, and the trash has an "+
-				"earlier one of its name; hermesctl profile undelete brings that back")
+				"earlier one of its name; hermesctl profile undelete "+found[len(found)-1].ID+
+				" NAME brings that back under another")
 		}
 	}
 }

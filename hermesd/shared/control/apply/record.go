@@ -21,6 +21,7 @@ type record struct {
 	Version  int      `json:"version"`
 	Owner    string   `json:"owner,omitempty"`
 	Restored bool     `json:"restored,omitempty"` // it came in an archive, and no file has declared the profile since
+	Pruned   bool     `json:"pruned,omitempty"`   // its owner has moved it to the trash, and not declared it since
 	Settings []string `json:"settings,omitempty"` // each as a config.yaml; several while a change is under way
 	Secrets  []string `json:"secrets,omitempty"`  // names, in order
 }
@@ -50,7 +51,7 @@ func (r record) hasOwner() bool { return r.Version != 0 && !r.Restored }
 
 func (r record) equal(other record) bool {
 	return r.Version == other.Version && r.Owner == other.Owner && r.Restored == other.Restored &&
-		slices.Equal(r.Settings, other.Settings) && slices.Equal(r.Secrets, other.Secrets)
+		r.Pruned == other.Pruned && slices.Equal(r.Settings, other.Settings) && slices.Equal(r.Secrets, other.Secrets)
 }
 
 // joined returns the record that holds while the files change from r's declaration to next's.

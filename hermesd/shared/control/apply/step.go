@@ -15,6 +15,7 @@ import (
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
+	"hermesd/privsep/proto/toparent"
 )
 
 // A role is what a manifest has to do with a profile.
@@ -34,6 +35,8 @@ type step struct {
 	plan   *plan
 	role   role
 	exists bool
+
+	trashed *toparent.Trashed // the pruned profile that it brings back; nil for none
 
 	// prepare sets these.
 	was, will   record
@@ -78,6 +81,8 @@ func (s *step) prepare() {
 		return
 	}
 	switch {
+	case s.trashed != nil:
+		s.action = tocontrol.ActionUndelete
 	case !s.exists:
 		s.action = tocontrol.ActionCreate
 	case s.role == declared && (!s.was.hasOwner() || s.was.Owner != s.will.Owner):
@@ -91,11 +96,17 @@ func (s *step) prepare() {
 	if !s.exists || !old.Equal(s.next) {
 		s.preview(old)
 	}
+	if s.trashed != nil {
+		s.checkSameUsers(old)
+	}
 }
 
 // read returns the profile's files, and learns the role of one that is not declared.
 func (s *step) read() (f store.Files, err error) {
 	profiles := s.plan.profiles
+	if s.trashed != nil {
+		return profiles.ReadFiles(s.trashed.Dir())
+	}
 	if !s.exists {
 		return f, profiles.Vacant(s.Name)
 	}

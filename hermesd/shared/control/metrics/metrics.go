@@ -38,16 +38,19 @@ type Gatherer struct {
 	profiles *profile.Set
 	ledgers  Ledgers
 	disk     *diskSurvey
+
+	unapplied func() []string // the faults of the files that apply watches
 }
 
 // NewGatherer subscribes a gatherer to the profiles. It does nothing until it is asked.
-func NewGatherer(profiles *profile.Set, disk Disk, ledgers Ledgers) *Gatherer {
-	return &Gatherer{profiles: profiles, ledgers: ledgers, disk: newDiskSurvey(profiles, disk)}
+func NewGatherer(profiles *profile.Set, disk Disk, ledgers Ledgers, unapplied func() []string) *Gatherer {
+	return &Gatherer{profiles: profiles, ledgers: ledgers, disk: newDiskSurvey(profiles, disk), unapplied: unapplied}
 }
 
 // figures are the metrics at one moment, as hermesctl -j prints them.
 type figures struct {
 	started   time.Time
+	faulty    bool
 	Profiles  []toparent.Profile    `json:"profiles"`
 	Records   []toaudit.RecordCount `json:"records"`
 	Spending  []spending            `json:"spending"`
@@ -63,6 +66,7 @@ func (g *Gatherer) gather() (f figures, err error) {
 		return f, err
 	}
 	f.started = daemon.Started
+	f.faulty = daemon.Error != "" || g.unapplied() != nil
 	f.Profiles = daemon.Profiles
 	answers := g.askApprovals(f.Profiles)
 	if f.Records, err = privsep.Call(g.profiles.Proc.Peer("audit"), toaudit.CountRecords{}); err != nil {

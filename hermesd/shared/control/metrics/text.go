@@ -15,6 +15,8 @@ import (
 func (f figures) print(out io.Writer) {
 	printFamily(out, "start_time_seconds", "gauge", "When the daemon started.")
 	fmt.Fprintln(out, "hermesd_start_time_seconds", f.started.Unix())
+	printFamily(out, "configuration_faulty", "gauge", "Whether a shared or a watched file is not in force.")
+	fmt.Fprintln(out, "hermesd_configuration_faulty", oneIf(f.faulty))
 	printProfiles(out, f.Profiles, f.Records)
 	printLimits(out, f.Profiles, f.Records)
 	printDisk(out, f.Disk)
