@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strconv"
@@ -40,7 +41,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 		if !c.JSON && isOutcome(line) {
 			return
 		}
-		last = append(last, line)
+		last = append(last, bytes.Clone(line))
 		if len(last) > int(count) {
 			last = last[1:]
 		}
@@ -57,6 +58,11 @@ func auditTail(c *cli.Client, args cli.Args) error {
 		}
 	}
 	return err
+}
+
+// isOutcome tells a record's kind without parsing it. In a string, the quotes would be escaped.
+func isOutcome(line []byte) bool {
+	return bytes.Contains(line, []byte(`,"kind":"`+toaudit.OutcomeKind+`"`))
 }
 
 func auditRotate(c *cli.Client, args cli.Args) error {

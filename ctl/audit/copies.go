@@ -15,7 +15,7 @@ func (l *logReader) readsCopies() bool { return l.next.Profile != "" && l.c.IsTe
 // copiedLines is lines for a tenant.
 func (l *logReader) copiedLines(use func(line []byte)) error {
 	if l.cursor == nil {
-		l.cursor = &tocontrol.LogCursor{Since: l.next.Since, Newest: l.next.Newest}
+		l.cursor = &tocontrol.LogCursor{Since: l.next.Since, Newest: l.next.Newest, Query: l.next.Query}
 	}
 	for more := true; more; {
 		copied, err := cli.AskOwn(l.c, l.next.Profile, tocontrol.OwnLog{LogCursor: *l.cursor})

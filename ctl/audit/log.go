@@ -1,10 +1,7 @@
 package audit
 
 import (
-	"bufio"
 	"encoding/json"
-	"errors"
-	"io"
 	"os"
 	"time"
 
@@ -12,6 +9,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/auditscan"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -22,13 +20,12 @@ const pollInterval = 100 * time.Millisecond
 
 // A logReader reads the whole lines of a log, however it grows and is rotated.
 type logReader struct {
-	c       *cli.Client
-	next    tocontrol.NextPart
-	uid     int // of the profile, for monitor
-	file    *os.File
-	r       *bufio.Reader
-	partial []byte
-	cursor  *tocontrol.LogCursor // a tenant's place, once something has been read
+	c      *cli.Client
+	next   tocontrol.NextPart
+	uid    int // of the profile, for monitor
+	file   *os.File
+	r      *auditscan.Lines
+	cursor *tocontrol.LogCursor // a tenant's place, once something has been read
 }
 
 // openLog opens a log at its oldest record.
@@ -50,12 +47,16 @@ func parsed(use func(line []byte, e toaudit.Entry)) func(line []byte) {
 		if json.Unmarshal(line, &e) == nil {
 			use(line, e)
 		} else {
-			cli.Complain(proto.Error{Text: "skipped a line that is not a record", Hint: "hermesctl audit verify"})
+			warnOfDamage()
 		}
 	}
 }
 
-// lines is each, without the cost of parsing.
+func warnOfDamage() {
+	cli.Complain(proto.Error{Text: "skipped a line that is not a record", Hint: "hermesctl audit verify"})
+}
+
+// lines is each, without the cost of parsing. A line is good only until use returns.
 func (l *logReader) lines(use func(line []byte)) error {
 	if l.readsCopies() {
 		return l.copiedLines(use)
@@ -78,8 +79,7 @@ func (l *logReader) lines(use func(line []byte)) error {
 		} else {
 			l.file.Close()
 			l.file = part.File
-			l.r = bufio.NewReaderSize(part.File, 64<<10)
-			l.partial = nil
+			l.r = auditscan.NewLines(part.File)
 		}
 		if err := l.drain(use); err != nil {
 			return err
@@ -96,16 +96,11 @@ func (l *logReader) lines(use func(line []byte)) error {
 
 func (l *logReader) drain(use func(line []byte)) error {
 	for l.file != nil {
-		more, err := l.r.ReadBytes('\n')
-		l.partial = append(l.partial, more...)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
+		line, err := l.r.Next()
+		if line == nil {
 			return err
 		}
-		use(l.partial)
-		l.partial = nil
+		use(line)
 	}
 	return nil
 }

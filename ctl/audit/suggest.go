@@ -9,7 +9,6 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep/lib/hostpattern"
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toegressd"
 )
@@ -25,11 +24,11 @@ type suggestion struct {
 }
 
 // suggest prints the lines that add to egress.allow what was refused as unlisted, and still would be.
-func suggest(c *cli.Client, each func(func([]byte, toaudit.Entry)) error) error {
+func suggest(c *cli.Client, eachRefused func(func(toaudit.Entry)) error) error {
 	wanted := map[string]*suggestion{}
-	err := each(func(_ []byte, e toaudit.Entry) {
+	err := eachRefused(func(e toaudit.Entry) {
 		unlisted := hostpattern.Pattern{Host: e.Host, Port: e.Port}.String() + toegressd.NotListed
-		if e.Kind != "egress" || e.Verdict != proto.Deny || !strings.Contains(e.Reason, unlisted) {
+		if !strings.Contains(e.Reason, unlisted) {
 			return
 		}
 		entry := hostpattern.Shortest(e.Host, e.Port).String()

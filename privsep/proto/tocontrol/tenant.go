@@ -72,11 +72,12 @@ type OwnLog struct {
 	LogCursor
 }
 
-// A LogCursor is a place in a log. Its first three fields are as in NextPart.
+// A LogCursor is a place in a log. Its first four fields are as in NextPart.
 type LogCursor struct {
 	After  int64
 	Since  time.Time
 	Newest *int64
+	Query  *LogQuery
 	Inode  uint64 // of the file that Offset is in
 	Offset int64
 }

@@ -5,6 +5,7 @@ package auditlog
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 type Logs struct {
 	profiles *profile.Set
 	rebased  chan struct{} // tells Tend of a new base
+	spans    spans
 }
 
 // New subscribes the logs to the profiles.
@@ -54,10 +56,11 @@ func (l *Logs) NextPart(m tocontrol.NextPart) (tocontrol.OpenPart, error) {
 		reply.Last = parts[len(parts)-1].Last
 	}
 	for _, part := range wantedParts(parts, m) {
-		var f proto.File
-		if f, err = open(proto.PartFile(part.Last)); err != nil || f.File != nil { // or it has just expired
+		var f *os.File
+		f, err = l.spans.openIfWanted(m, part, func() (proto.File, error) { return open(proto.PartFile(part.Last)) })
+		if err != nil || f != nil {
 			current.File.Close()
-			return tocontrol.OpenPart{Last: part.Last, File: f.File}, err
+			return tocontrol.OpenPart{Last: part.Last, File: f}, err
 		}
 	}
 	if err != nil {

@@ -1,11 +1,9 @@
 package tenant
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"strings"
@@ -13,19 +11,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep"
+	"hermesd/privsep/lib/auditscan"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 )
 
-// copySize is how much of a log one request reads, before it finishes the line that it is in.
-const copySize = 1 << 20
+// One request ends with the line at which it has copied copySize bytes of a log, or read searchSize.
+const (
+	copySize   = 1 << 20
+	searchSize = 32 << 20
+)
 
 // OwnLog copies the next records of the profile's log.
 func (s *Service) OwnLog(worker *privsep.Chan, m tocontrol.OwnLog) (tocontrol.LogCopy, error) {
 	return inTurn(s, worker, func() (reply tocontrol.LogCopy, err error) {
-		next := tocontrol.NextPart{Profile: worker.Profile, After: m.After, Since: m.Since, Newest: m.Newest}
-		part, err := s.logs.NextPart(next)
+		if q := m.Query; q != nil && max(len(q.Kinds), len(q.Verdicts)) > len(toaudit.Kinds) {
+			return reply, proto.Invalid.Errorf("the search lists more kinds or verdicts than there are")
+		}
+		part, err := s.logs.NextPart(tocontrol.NextPart{
+			Profile: worker.Profile, After: m.After, Since: m.Since, Newest: m.Newest, Query: m.Query,
+		})
 		if err != nil || part.File == nil {
 			return tocontrol.LogCopy{Next: m.LogCursor}, err
 		}
@@ -37,13 +43,15 @@ func (s *Service) OwnLog(worker *privsep.Chan, m tocontrol.OwnLog) (tocontrol.Lo
 		if st.Ino != m.Inode {
 			m.Offset = 0
 		}
-		lines, read, err := copyLines(part.File, m.Offset, st.Size)
+		lines, read, err := copyLines(part.File, m.Offset, st.Size, m.Query)
 		if err != nil {
 			return reply, err
 		}
-		reply.Next = tocontrol.LogCursor{After: part.Last, Since: m.Since, Inode: st.Ino, Offset: m.Offset + read}
-		reply.More = !part.Current || read >= copySize
-		if !part.Current && read >= copySize {
+		reply.Next = tocontrol.LogCursor{
+			After: part.Last, Since: m.Since, Query: m.Query, Inode: st.Ino, Offset: m.Offset + read,
+		}
+		reply.More = !part.Current || isEnough(lines, read)
+		if !part.Current && isEnough(lines, read) {
 			reply.Next.After-- // the same part again
 		}
 		reply.Next.After = cmp.Or(reply.Next.After, -1) // 0 would have the log flushed at each look
@@ -54,25 +62,36 @@ func (s *Service) OwnLog(worker *privsep.Chan, m tocontrol.OwnLog) (tocontrol.Lo
 	})
 }
 
+func isEnough(lines []byte, read int64) bool { return len(lines) >= copySize || read >= searchSize }
+
 // copyLines returns whole lines from offset on, as a tenant sees them, and how much of the file they took.
-func copyLines(log *os.File, offset, size int64) (lines []byte, read int64, err error) {
+// With a query, it leaves out the records that the query does not need.
+func copyLines(log *os.File, offset, size int64, query *tocontrol.LogQuery) (lines []byte, read int64, err error) {
 	if offset != 0 { // the end of a record would not be known for what it is
 		var before [1]byte
 		if _, err := log.ReadAt(before[:], offset-1); err != nil || before[0] != '\n' {
 			return nil, 0, proto.Invalid.Errorf("no record of the log begins there")
 		}
 	}
-	r := bufio.NewReaderSize(io.NewSectionReader(log, offset, size-offset), 64<<10)
-	for read < copySize {
-		line, err := r.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, 0, err
+	r := auditscan.NewLines(io.NewSectionReader(log, offset, size-offset))
+	var record auditscan.Record
+	for !isEnough(lines, read) {
+		line, err := r.Next()
+		if line == nil {
+			return lines, read, err
 		}
 		read += int64(len(line))
-		lines = append(lines, unchained(visibleRecord(line))...)
+		// A query tests no field that is ever withheld, so its results give none away.
+		if query != nil && record.Skim(line) {
+			if auditscan.Needs(query, &record) {
+				lines = append(lines, unchained(visibleRecord(line))...)
+			}
+			continue
+		}
+		visible := unchained(visibleRecord(line))
+		if query == nil || !record.Read(visible) || auditscan.Needs(query, &record) {
+			lines = append(lines, visible...)
+		}
 	}
 	return lines, read, nil
 }
