@@ -14,7 +14,7 @@ import (
 // make soak sets these.
 var (
 	faultSeed   = flag.Uint64("seed", 1, "the seed of the fault tests")
-	faultKills  = flag.Int("kills", len(killed)+6, "how many processes TestKills kills")
+	faultKills  = flag.Int("kills", len(killed)+len(featureNames), "how many processes TestKills kills")
 	faultFrames = flag.Int("frames", 1,
 		"how many unlisted messages, and malformed frames, a rogue sends on each channel")
 )

@@ -249,12 +249,18 @@ func (d *daemon) holdings() map[string]int {
 }
 
 // kill ends a process of one kind, as soon as there is one.
-func (d *daemon) kill(kind string, choice int) {
+func (d *daemon) kill(kind string, choice int) { profile{d, ""}.killOwn(kind, choice) }
+
+// killOwn is kill. Of a kind that each profile has, it ends this profile's.
+func (p profile) killOwn(kind string, choice int) {
+	d := p.daemon
+	own := p.name != "" &&
+		slices.Contains([]string{"worker", "secretd", "egressd", "sandboxd", "init", "checkpoint"}, kind)
 	var all, chosen []descendant
 	eventually(d.t, "there is a "+kind+" to kill", func() bool {
 		all = d.descendants()
-		chosen = slices.DeleteFunc(slices.Clone(all), func(p descendant) bool {
-			return p.kind != kind || !alive(p.pid)
+		chosen = slices.DeleteFunc(slices.Clone(all), func(other descendant) bool {
+			return other.kind != kind || own && other.profile != p.name || !alive(other.pid)
 		})
 		return kind == "hermesd" || len(chosen) > 0 && unix.Kill(chosen[choice%len(chosen)].pid, unix.SIGKILL) == nil
 	})
@@ -269,7 +275,7 @@ func (d *daemon) kill(kind string, choice int) {
 
 // TestKills takes the order and the pauses from its seed. What they interrupt is the scheduler's choice.
 func TestKills(t *testing.T) {
-	d := startDaemon(t)
+	d, metrics := startWithMetrics(t, "")
 	n := d.internet()
 	w := &workload{
 		api:     n.site("api.example.com", nil),
@@ -284,7 +290,11 @@ func TestKills(t *testing.T) {
 	w.bot = w.ownBot(platforms.Relay(), "RELAY_ALLOWED_USERS=alice")
 	_, w.registry, _ = importRegistry(t)
 	writeFile(t, profile{d, "default"}.path("memories/kept"), "kept")
+	keeper := d.profile("keeper", "egress.allow", "[model.test, "+signedHost+"]")
+	aimed := features(keeper, metrics)
 	w.ctl("profile", "stop").ok()
+	keeper.ctl("profile", "stop").ok()
+	awaitSamples(t, metrics, defaultIsStopped)
 	before := d.holdings()
 
 	var load sync.WaitGroup
@@ -299,14 +309,19 @@ func TestKills(t *testing.T) {
 			}
 		})
 	}
-	r, order := seeded("kills"), slices.Clone(killed)
+	r, order := seeded("kills"), slices.Concat(killed, featureNames)
 	for i := range *faultKills {
 		if others := order[1:]; i%len(order) == 0 {
 			r.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
 		}
-		w.wanted.Store(order[i%len(order)])
-		time.Sleep(time.Duration(r.Int64N(int64(300 * time.Millisecond))))
-		d.kill(order[i%len(order)], r.IntN(1000))
+		next := order[i%len(order)]
+		w.wanted.Store(next)
+		if at := slices.Index(featureNames, next); at >= 0 {
+			keeper.killDuring(aimed[at], r)
+		} else {
+			time.Sleep(time.Duration(r.Int64N(int64(300 * time.Millisecond))))
+			w.killOwn(next, r.IntN(1000))
+		}
 		if (i+1)%100 == 0 {
 			t.Logf("%d kills", i+1)
 		}
@@ -324,6 +339,7 @@ func TestKills(t *testing.T) {
 	w.sh(fmt.Sprintf(`curl -sS -H "Authorization: Bearer $DEMO_TOKEN" https://api.example.com/%d`, last)).ok()
 	eventually(t, "board answers", func() bool { return d.ctl("kanban", "list").status == 0 })
 	w.verify()
+	keeper.insist("audit", "verify")
 	w.bot.Say(platforms.Message{From: "alice", Text: "say at last"})
 	eventually(t, "a message is run", func() bool {
 		return strings.Contains(fmt.Sprint(w.bot.repliesIn("alice")), "at last")
@@ -339,6 +355,7 @@ func TestKills(t *testing.T) {
 	}()
 	eventually(t, "nothing has leaked", func() bool {
 		w.ctl("profile", "stop").ok()
+		keeper.ctl("profile", "stop").ok()
 		after = d.holdings()
 		return !slices.ContainsFunc(slices.Collect(maps.Keys(after)), func(what string) bool {
 			return after[what] > before[what]
