@@ -222,3 +222,44 @@ func (s plainSearch) checkWords(p profile, found []foundRecord) {
 		p.t.Fatalf("seed %d, %q shows %v, and not %v", *faultSeed, s.args(), got, want)
 	}
 }
+
+func recordLine(t *testing.T, at time.Time, e toaudit.Event) []byte {
+	line, _, err := chain.Origin.Extend(toaudit.Entry{Time: at, From: "egressd", Event: e})
+	check(t, err)
+	return line
+}
+
+func TestAuditSearchByTimeReadsOnlyItsPart(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	var lines [3][]byte
+	day := func(n int) time.Time { return logEpoch.AddDate(0, 0, 3*n) }
+	for n := range lines {
+		lines[n] = recordLine(t, day(n), toaudit.Event{Kind: "egress", Reason: fmt.Sprint("part ", n)})
+		p.writePart(int64(n+1), lines[n], day(n))
+	}
+	search := func() result { return p.ctl("audit", "show", "--since", "2020-01-03", "--until", "2020-01-06").ok() }
+	search().says("part 1").neverSays("part 0", "part 2")
+	for _, n := range []int{0, 2} { // with its size and its time, so that only a reader would know
+		p.writePart(int64(n+1), bytes.ReplaceAll(lines[n], []byte("{"), []byte("?")), day(n))
+	}
+	search().says("part 1").neverSays("not a record")
+	p.writePart(3, lines[1], day(2).Add(time.Second))
+	if got := strings.Count(search().stdout, "part 1"); got != 2 {
+		t.Errorf("after a part was replaced, %d records are found", got)
+	}
+}
+
+// The records are more than hermesctl holds in memory, and more than control reads for one request.
+func TestAuditSearchOfALongPart(t *testing.T) {
+	p := startDaemon(t).profile("coder", "access.group", fmt.Sprint(tenantTeamA))
+	request := toaudit.Event{Kind: "egress", Verdict: proto.Allow, Request: 1, Turn: strings.Repeat("x", 1<<20)}
+	p.writePart(1, slices.Concat(
+		bytes.Repeat(recordLine(t, logEpoch, request), 66),
+		recordLine(t, logEpoch, toaudit.Event{Kind: "outcome", Outcomes: toaudit.Outcomes{{Request: 1, Status: 204}}}),
+		recordLine(t, logEpoch, toaudit.Event{Kind: "exec", Verdict: proto.Deny, Reason: "the last"}),
+	), logEpoch)
+	if got := strings.Count(p.ctl("audit", "show", "--kind", "egress").ok().stdout, "HTTP 204"); got != 66 {
+		t.Errorf("%d requests have their outcome", got)
+	}
+	tenantRun(p, tenantAnn, tenantTeamA, "audit", "show", "--denied").ok().says("the last")
+}

@@ -298,13 +298,15 @@ func TestKills(t *testing.T) {
 	before := d.holdings()
 
 	var load sync.WaitGroup
-	var done atomic.Bool
+	var done, resting atomic.Bool
 	stop := func() { done.Store(true); load.Wait() }
 	defer stop()
 	for _, step := range w.steps() {
 		load.Go(func() {
 			for n := 1; !done.Load(); n++ {
-				step(n)
+				if !resting.Load() {
+					step(n)
+				}
 				time.Sleep(40 * time.Millisecond)
 			}
 		})
@@ -316,7 +318,9 @@ func TestKills(t *testing.T) {
 		}
 		next := order[i%len(order)]
 		w.wanted.Store(next)
-		if at := slices.Index(featureNames, next); at >= 0 {
+		at := slices.Index(featureNames, next)
+		resting.Store(at >= 0 && i < len(order)) // which keeps the short form quick
+		if at >= 0 {
 			keeper.killDuring(aimed[at], r)
 		} else {
 			time.Sleep(time.Duration(r.Int64N(int64(300 * time.Millisecond))))

@@ -28,9 +28,12 @@ func printEntry(c *cli.Client, w io.Writer, line []byte, e toaudit.Entry) {
 func printRecord(c *cli.Client, w io.Writer, r record) {
 	switch {
 	case !c.JSON:
-		text := fmt.Sprintf("%s %-7s %-5s %s",
-			r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.Verdict, "-"), describe(r.Event))
-		fmt.Fprintln(w, proto.Printable(text+describeFigures(r)+describeCount(r.Entry)))
+		text := fmt.Sprintf("%s %-7s %-5s %s%s%s", r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.Verdict, "-"),
+			describe(r.Event), describeFigures(r), describeCount(r.Entry))
+		if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
+			text = proto.Printable(text)
+		}
+		_, _ = io.WriteString(w, text+"\n")
 	case r.outcome != nil:
 		outcome, _ := display.EncodeJSON(r.outcome) // it has nothing that JSON refuses
 		stored := bytes.TrimSuffix(bytes.TrimSpace(r.line), []byte("}"))
@@ -87,22 +90,22 @@ func describeCount(e toaudit.Entry) string {
 }
 
 func describe(e toaudit.Event) string {
-	var words []string
-	add := func(when bool, format string, args ...any) {
+	words := make([]string, 0, 16)
+	add := func(when bool, word string) {
 		if when {
-			words = append(words, fmt.Sprintf(format, args...))
+			words = append(words, word)
 		}
 	}
-	add(e.Command != 0 && e.Kind != "egress", "#%d", e.Command)
+	add(e.Command != 0 && e.Kind != "egress", "#"+strconv.Itoa(e.Command))
 	if e.UID != nil {
-		add(true, "uid %d", *e.UID)
+		add(true, "uid "+strconv.Itoa(*e.UID))
 	}
 	if e.Status != nil {
-		add(true, "status %d", *e.Status)
+		add(true, "status "+strconv.Itoa(*e.Status))
 	}
 	if e.Argv != nil { // before the arguments, which could otherwise pass for these
-		add(e.Key != "", "%s", strings.Trim(strconv.Quote(e.Key), `"`))
-		add(e.Dir != "", "-C %q", e.Dir)
+		add(e.Key != "", strings.Trim(strconv.Quote(e.Key), `"`))
+		add(e.Dir != "", "-C "+strconv.Quote(e.Dir))
 		if e.Wrapper > 0 && e.Wrapper < len(e.Argv) {
 			add(true, "wrapped")
 			e.Argv = e.Argv[e.Wrapper:]
@@ -114,15 +117,17 @@ func describe(e toaudit.Event) string {
 		if arg == "" || strings.ContainsAny(arg, " \"'()\\") {
 			arg = strconv.Quote(arg)
 		}
-		add(true, "%s", arg)
+		add(true, arg)
 	}
-	add(e.Job != "", "job %s", e.Job)
-	add(e.Method != "", "%s", e.Method)
-	add(e.Host != "" && e.Port != 0, "%s%s", hostpattern.Pattern{Host: e.Host, Port: e.Port}, e.Path)
-	add(e.Host != "" && e.Port == 0, "%s", e.Host)
-	add(e.Address != "", "at %s", e.Address)
-	add(e.Credentials != nil, "%s", cli.Commas(e.Credentials))
-	add(e.Key != "", "%s", strings.TrimSpace(e.Key+" "+e.Value))
-	add(e.Reason != "", "(%s)", e.Reason)
+	add(e.Job != "", "job "+e.Job)
+	add(e.Method != "", e.Method)
+	if e.Host != "" && e.Port != 0 {
+		add(true, hostpattern.Pattern{Host: e.Host, Port: e.Port}.String()+e.Path)
+	}
+	add(e.Host != "" && e.Port == 0, e.Host)
+	add(e.Address != "", "at "+e.Address)
+	add(e.Credentials != nil, cli.Commas(e.Credentials))
+	add(e.Key != "", strings.TrimSpace(e.Key+" "+e.Value))
+	add(e.Reason != "", "("+e.Reason+")")
 	return strings.Join(words, " ")
 }

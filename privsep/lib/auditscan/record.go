@@ -27,6 +27,7 @@ type Record struct {
 	Answered               []int64 // the requests whose outcomes it has
 
 	found   []extent
+	clock   clock
 	decoded *toaudit.Entry // if the line could not be skimmed
 }
 
@@ -40,10 +41,11 @@ var entryLayout = sync.OnceValue(func() *layout {
 	whole := shapeOf(reflect.TypeFor[toaudit.Entry]())
 	number := func(name string) int { return whole.find([]byte(`"`+name+`":`), 0) }
 	l := &layout{
-		whole: whole, skimmed: &shape{members: slices.Clone(whole.members)},
+		whole: whole, skimmed: new(*whole),
 		time: number("time"), kind: number("kind"), verdict: number("verdict"), session: number("session"),
 		command: number("command"), request: number("request"), outcomes: number("outcomes"),
 	}
+	l.skimmed.members = slices.Clone(whole.members)
 	l.skimmed.members[l.time].shape = &shape{kind: reflect.String} // Skim parses it
 	return l
 })
@@ -56,7 +58,7 @@ func (r *Record) Skim(line []byte) bool {
 	}
 	clear(r.found)
 	end := l.skimmed.readObject(line, 0, reflect.Value{}, r.found)
-	if end != len(line)-1 || !has(line, end, '\n') {
+	if end != len(line)-1 || end > toaudit.MaxEntry || !has(line, end, '\n') {
 		return false
 	}
 	value := func(member int) []byte { return line[r.found[member].start:r.found[member].end] }
@@ -74,7 +76,7 @@ func (r *Record) Skim(line []byte) bool {
 			r.Answered = append(r.Answered, request)
 		}
 	}
-	return r.Time.UnmarshalJSON(value(l.time)) == nil
+	return r.clock.parse(value(l.time), &r.Time)
 }
 
 // Read reads a line in any form, and reports whether it is a record.
@@ -112,7 +114,7 @@ func (r *Record) Decode(e *toaudit.Entry) {
 	into := reflect.ValueOf(e).Elem()
 	for i, at := range r.found {
 		if at.end != 0 {
-			members[i].read(r.Line, at.start, into.FieldByIndex(members[i].index))
+			members[i].read(r.Line, int(at.start), into.FieldByIndex(members[i].index))
 		}
 	}
 }

@@ -112,7 +112,12 @@ func FuzzReadIsAsJSON(f *testing.F) {
 	for _, line := range samples(f) {
 		f.Add(line)
 	}
-	f.Fuzz(func(t *testing.T, line []byte) { checkAgainstJSON(t, new(Record), line) })
+	first := samples(f)[0]
+	f.Fuzz(func(t *testing.T, line []byte) {
+		var r Record
+		r.Skim(first) // whose minute it remembers
+		checkAgainstJSON(t, &r, line)
+	})
 }
 
 func TestSpanConcernsOnlyItsTimesAndOutcomes(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -17,11 +18,12 @@ type shape struct {
 	most    uint64       // of an integer
 	element *shape       // of a slice or a pointer
 	members []member     // of a struct
+	hints   [256]uint8   // by hintOf a key, a member that is not after the key's own
 }
 
 type member struct {
 	*shape
-	key        string // with its quotes and its colon
+	key        []byte // with its quotes and its colon
 	start, cut uint64 // the key's first eight bytes, and a mask for as many as it has
 	index      []int
 }
@@ -46,16 +48,20 @@ func shapeOf(t reflect.Type) *shape {
 				s.members = append(s.members, newMember(name, f))
 			}
 		}
+		for i, m := range slices.Backward(s.members) {
+			s.hints[hintOf(m.start)] = uint8(min(i, math.MaxUint8))
+		}
 	}
 	return s
 }
 
+// hintOf hashes a key's first four bytes, which even the shortest has.
+func hintOf(start uint64) uint8 { return uint8(uint32(start) * 0x9e3779b1 >> 24) }
+
 func newMember(name string, f reflect.StructField) member {
-	m := member{shape: shapeOf(f.Type), key: `"` + name + `":`, index: f.Index}
-	var start [8]byte
-	m.cut = math.MaxUint64 >> (64 - 8*copy(start[:], m.key))
-	m.start = binary.LittleEndian.Uint64(start[:])
-	return m
+	key := []byte(`"` + name + `":`)
+	cut := startOf(bytes.Repeat([]byte{0xff}, len(key)))
+	return member{shape: shapeOf(f.Type), key: key, start: startOf(key), cut: cut, index: f.Index}
 }
 
 // read returns the end of the value at text[at:]. Unless into is the zero Value, it stores the value there.
@@ -141,7 +147,7 @@ func (s *shape) readArray(text []byte, at int, into reflect.Value) int {
 }
 
 // An extent is where a member's value is in a line.
-type extent struct{ start, end int }
+type extent struct{ start, end int32 }
 
 // readObject also notes in found, unless that is nil, where each member is.
 func (s *shape) readObject(text []byte, at int, into reflect.Value, found []extent) int {
@@ -155,13 +161,15 @@ func (s *shape) readObject(text []byte, at int, into reflect.Value, found []exte
 		switch {
 		case into.IsValid():
 			at = m.read(text, start, into.FieldByIndex(m.index))
-		case m.kind == reflect.String && m.custom == nil: // as most are, so it spares a call
+		case m.kind == reflect.String && m.custom == nil: // most members are of these two kinds
 			at = endOfString(text, start)
+		case m.kind == reflect.Int64 && m.custom == nil:
+			_, at = integer(text, start)
 		default:
 			at = m.read(text, start, into)
 		}
 		if found != nil {
-			found[next] = extent{start, at}
+			found[next] = extent{int32(start), int32(at)}
 		}
 		next++
 		if has(text, at, '}') {
@@ -173,15 +181,24 @@ func (s *shape) readObject(text []byte, at int, into reflect.Value, found []exte
 
 // find returns the number of the member, from first on, with whose key the text begins.
 func (s *shape) find(text []byte, first int) int {
-	if len(text) < 8 {
-		text = append(bytes.Clone(text), make([]byte, 8)...)
+	var start uint64
+	if len(text) >= 8 {
+		start = binary.LittleEndian.Uint64(text)
+	} else {
+		start = startOf(text)
 	}
-	start := binary.LittleEndian.Uint64(text)
-	for i := first; i < len(s.members); i++ {
+	for i := max(first, int(s.hints[hintOf(start)])); i < len(s.members); i++ {
 		m := &s.members[i]
-		if start&m.cut == m.start && (len(m.key) <= 8 || len(text) >= len(m.key) && string(text[:len(m.key)]) == m.key) {
+		if start&m.cut == m.start && (len(m.key) <= 8 || bytes.HasPrefix(text, m.key)) {
 			return i
 		}
 	}
 	return misfit
+}
+
+// startOf returns the first eight bytes, with zeros for those that are lacking.
+func startOf(text []byte) uint64 {
+	var start [8]byte
+	copy(start[:], text)
+	return binary.LittleEndian.Uint64(start[:])
 }
