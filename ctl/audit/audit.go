@@ -41,7 +41,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 		if !c.JSON && isOutcome(line) {
 			return
 		}
-		last = append(last, bytes.Clone(line))
+		last = append(last, line)
 		if len(last) > int(count) {
 			last = last[1:]
 		}

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -9,7 +12,6 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep"
-	"hermesd/privsep/lib/auditscan"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -20,12 +22,13 @@ const pollInterval = 100 * time.Millisecond
 
 // A logReader reads the whole lines of a log, however it grows and is rotated.
 type logReader struct {
-	c      *cli.Client
-	next   tocontrol.NextPart
-	uid    int // of the profile, for monitor
-	file   *os.File
-	r      *auditscan.Lines
-	cursor *tocontrol.LogCursor // a tenant's place, once something has been read
+	c       *cli.Client
+	next    tocontrol.NextPart
+	uid     int // of the profile, for monitor
+	file    *os.File
+	r       *bufio.Reader
+	partial []byte
+	cursor  *tocontrol.LogCursor // a tenant's place, once something has been read
 }
 
 // openLog opens a log at its oldest record.
@@ -35,8 +38,6 @@ func openLog(c *cli.Client, profile string) (*logReader, error) {
 	part.File.Close()
 	return l, err
 }
-
-func (l *logReader) close() { l.file.Close() }
 
 // each calls use for every record that has been written since the last call.
 func (l *logReader) each(use func(line []byte, e toaudit.Entry)) error { return l.lines(parsed(use)) }
@@ -56,7 +57,7 @@ func warnOfDamage() {
 	cli.Complain(proto.Error{Text: "skipped a line that is not a record", Hint: "hermesctl audit verify"})
 }
 
-// lines is each, without the cost of parsing. A line is good only until use returns.
+// lines is each, without the cost of parsing.
 func (l *logReader) lines(use func(line []byte)) error {
 	if l.readsCopies() {
 		return l.copiedLines(use)
@@ -79,7 +80,8 @@ func (l *logReader) lines(use func(line []byte)) error {
 		} else {
 			l.file.Close()
 			l.file = part.File
-			l.r = auditscan.NewLines(part.File)
+			l.r = bufio.NewReaderSize(part.File, 64<<10)
+			l.partial = nil
 		}
 		if err := l.drain(use); err != nil {
 			return err
@@ -96,11 +98,16 @@ func (l *logReader) lines(use func(line []byte)) error {
 
 func (l *logReader) drain(use func(line []byte)) error {
 	for l.file != nil {
-		line, err := l.r.Next()
-		if line == nil {
+		more, err := l.r.ReadBytes('\n')
+		l.partial = append(l.partial, more...)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
 			return err
 		}
-		use(line)
+		use(l.partial)
+		l.partial = nil
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"io"
 	"slices"
 
 	"hermesd/ctl/cli"
@@ -35,16 +36,37 @@ type view struct {
 // scan calls use for at least the records that the query needs, and says which of them it admits.
 func (v *view) scan(query tocontrol.LogQuery, damaged func(), use func(r *auditscan.Record, admitted bool)) error {
 	log := &logReader{c: v.c, next: tocontrol.NextPart{Profile: v.profile, Query: &query}}
-	defer log.close()
 	search := auditscan.Search{Query: &query}
-	var r auditscan.Record
-	return log.lines(func(line []byte) {
-		if r.Read(line) {
-			use(&r, search.Admits(&r))
-		} else {
-			damaged()
+	var spare auditscan.Record
+	take := func(line []byte, r *auditscan.Record) bool {
+		if r == nil && spare.Read(line) {
+			r = &spare
 		}
-	})
+		if r == nil {
+			damaged()
+		} else {
+			use(r, search.Admits(r))
+		}
+		return true
+	}
+	if log.readsCopies() {
+		return log.copiedLines(func(line []byte) { take(line, nil) })
+	}
+	for {
+		part, err := cli.Ask(v.c, log.next)
+		if err != nil || part.File == nil {
+			return err
+		}
+		info, err := part.File.Stat()
+		if err == nil {
+			err = auditscan.Each(io.NewSectionReader(part.File, 0, info.Size()), take)
+		}
+		part.File.Close()
+		if err != nil || part.Current {
+			return err
+		}
+		log.next.After = part.Last
+	}
 }
 
 // refusedRequests calls use for those of them that the filter admits.

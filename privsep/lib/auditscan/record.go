@@ -110,11 +110,5 @@ func (r *Record) Decode(e *toaudit.Entry) {
 		return
 	}
 	*e = toaudit.Entry{}
-	members := entryLayout().whole.members
-	into := reflect.ValueOf(e).Elem()
-	for i, at := range r.found {
-		if at.end != 0 {
-			members[i].read(r.Line, int(at.start), into.FieldByIndex(members[i].index))
-		}
-	}
+	entryLayout().whole.read(r.Line, 0, reflect.ValueOf(e).Elem())
 }

@@ -3,6 +3,7 @@ package auditscan
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -127,7 +128,7 @@ func TestSpanConcernsOnlyItsTimesAndOutcomes(t *testing.T) {
 	for _, n := range []int{5, 9, 2, 4} {
 		part = append(part, written(t, toaudit.Entry{Time: hour(n), Event: outcome})...)
 	}
-	span, err := Measure(bytes.NewReader(part))
+	span, err := Measure(io.NewSectionReader(bytes.NewReader(part), 0, int64(len(part))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,14 +150,27 @@ func TestSpanConcernsOnlyItsTimesAndOutcomes(t *testing.T) {
 	}
 }
 
-func TestLinesWaitForTheirEnds(t *testing.T) {
-	long := strings.Repeat("x", 200<<10)
-	file := bytes.NewBufferString(long)
-	lines := NewLines(file)
-	for _, want := range []string{"", long + "\n", "next\n"} {
-		if got, err := lines.Next(); string(got) != want || err != nil {
-			t.Fatalf("got %d bytes and %v, and not %d", len(got), err, len(want))
+func TestEachGivesTheWholeLinesInOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	file := []byte(strings.Repeat("x", blockSize-1) + "\n\n" + strings.Repeat("y", 2*blockSize) + "\n")
+	for request := int64(1); len(file) < 3*maxAhead*blockSize; request++ {
+		e := toaudit.Event{Reason: strings.Repeat("z", random.IntN(9000)), Outcomes: toaudit.Outcomes{{Request: request}}}
+		file = append(file, written(t, toaudit.Entry{Event: e})...)
+	}
+	for _, lost := range []int{0, 3 * blockSize} { // the file may be shorter than it was
+		var got []byte
+		var request int64
+		torn := append(slices.Clone(file), "unfinished"...)
+		err := Each(io.NewSectionReader(bytes.NewReader(torn), 0, int64(len(torn)+lost)), func(line []byte, r *Record) bool {
+			got = append(got, line...)
+			if r == nil {
+				return line[0] != '{'
+			}
+			request++
+			return slices.Equal(r.Answered, []int64{request})
+		})
+		if err != nil || !bytes.Equal(got, file) {
+			t.Errorf("got %d bytes of %d, and %v", len(got), len(file), err)
 		}
-		file.WriteString("\nnext\n")
 	}
 }

@@ -93,16 +93,12 @@ type Span struct {
 }
 
 // Measure reads a whole part.
-func Measure(part io.Reader) (s Span, err error) {
-	var r Record
-	lines := NewLines(part)
-	for first := true; ; first = false {
-		line, err := lines.Next()
-		if line == nil {
-			return s, err
-		}
-		if !r.Skim(line) {
-			return Span{irregular: true}, nil
+func Measure(part *io.SectionReader) (s Span, err error) {
+	first := true
+	err = Each(part, func(_ []byte, r *Record) bool {
+		if r == nil {
+			s.irregular = true
+			return false
 		}
 		if first || r.Time.Before(s.earliest) {
 			s.earliest = r.Time
@@ -115,7 +111,10 @@ func Measure(part io.Reader) (s Span, err error) {
 				widen(&s.answered, request)
 			}
 		}
-	}
+		first = false
+		return true
+	})
+	return s, err
 }
 
 // Concerns reports whether the part may have a record of the query's times, or the outcome of one.

@@ -73,27 +73,19 @@ func copyLines(log *os.File, offset, size int64, query *tocontrol.LogQuery) (lin
 			return nil, 0, proto.Invalid.Errorf("no record of the log begins there")
 		}
 	}
-	r := auditscan.NewLines(io.NewSectionReader(log, offset, size-offset))
-	var record auditscan.Record
-	for !isEnough(lines, read) {
-		line, err := r.Next()
-		if line == nil {
-			return lines, read, err
-		}
+	var irregular auditscan.Record
+	err = auditscan.Each(io.NewSectionReader(log, offset, size-offset), func(line []byte, r *auditscan.Record) bool {
 		read += int64(len(line))
 		// A query tests no field that is ever withheld, so its results give none away.
-		if query != nil && record.Skim(line) {
-			if auditscan.Needs(query, &record) {
-				lines = append(lines, unchained(visibleRecord(line))...)
+		if query == nil || r == nil || auditscan.Needs(query, r) {
+			visible := unchained(visibleRecord(line))
+			if query == nil || r != nil || !irregular.Read(visible) || auditscan.Needs(query, &irregular) {
+				lines = append(lines, visible...)
 			}
-			continue
 		}
-		visible := unchained(visibleRecord(line))
-		if query == nil || !record.Read(visible) || auditscan.Needs(query, &record) {
-			lines = append(lines, visible...)
-		}
-	}
-	return lines, read, nil
+		return !isEnough(lines, read)
+	})
+	return lines, read, err
 }
 
 // visibleRecord withholds what a record has of an administrator's typing, and of a bot's users, who may
