@@ -32,7 +32,8 @@ func benchmarkAuditShow(b *testing.B, size int) {
 		return cmd
 	}
 	middle := logEpoch.Add(time.Duration(size/2) * time.Second)
-	hour := fmt.Sprintf("--since %s --until %s", middle.Format(time.RFC3339), middle.Add(time.Hour).Format(time.RFC3339))
+	hour := fmt.Sprintf("--since %s --until %s",
+		middle.Format(time.RFC3339), middle.Add(time.Hour).Format(time.RFC3339))
 	b.Run("first-hour", func(b *testing.B) { // control has yet to learn the times of the parts
 		ours := func() *exec.Cmd { return p.command(strings.Fields("audit show " + hour)...) }
 		race{ours, grep, "grep", 1, 1, nil}.run(b)
@@ -67,7 +68,7 @@ func (p profile) writeBusyLog(size int) {
 			{Kind: "egress", Verdict: proto.Allow, Command: command, Session: session, Request: int64(i),
 				Host: "api.example.com", Port: 443, Method: "GET", Path: "/v1/items", Credentials: []string{"API_KEY"}},
 			{Kind: "exit", Command: command, Status: new(0), CPU: 0.012, PeakMemory: 9 << 20},
-			{Kind: toaudit.OutcomeKind, Outcomes: toaudit.Outcomes{{Request: int64(i - 2), Status: 200, Received: 4096}}},
+			{Kind: toaudit.OutcomeKind, Outcomes: toaudit.Outcomes{{Request: int64(i - 2), Status: 200, Sent: 512}}},
 		}[i%4]
 		switch i % 100 {
 		case 3:

@@ -43,7 +43,8 @@ func randomEvent(r *rand.Rand, seq int64) toaudit.Event {
 	case toaudit.OutcomeKind:
 		e.Verdict = ""
 		for range 3 { // some are of a request in an earlier part
-			e.Outcomes = e.Outcomes.With(toaudit.Outcome{Request: seq - 1 - r.Int64N(oneOf[int64](r, 9, 300)), Sent: seq})
+			request := seq - 1 - r.Int64N(oneOf[int64](r, 9, 300))
+			e.Outcomes = e.Outcomes.With(toaudit.Outcome{Request: request, Sent: seq})
 		}
 	}
 	return e
@@ -145,7 +146,8 @@ func (s plainSearch) run(log string) (found []foundRecord, damaged int) {
 			}
 			outcomes[part.Request].Merge(part)
 		}
-		inSession := s.session == "" || e.Session == s.session || e.Session == "" && e.Command != 0 && commands[e.Command]
+		inSession := s.session == "" || e.Session == s.session ||
+			e.Session == "" && e.Command != 0 && commands[e.Command]
 		if inSession && s.admits(e) {
 			found = append(found, foundRecord{Entry: e})
 		}

@@ -150,7 +150,7 @@ func (*detaching) victims() []string {
 }
 
 func (w *detaching) step(n int) bool {
-	r := w.ctl("exec", "--detach", "--", "sh", "-c", fmt.Sprintf("echo %d >>detached; sleep 0.05; echo result %[1]d.", n))
+	r := w.ctl("exec", "--detach", "--", "sh", "-c", fmt.Sprintf("echo %d >>detached; sleep 0.05", n))
 	if r.status != 0 {
 		return false
 	}
@@ -174,7 +174,7 @@ func (w *detaching) verify() {
 		at := slices.IndexFunc(list, func(work toworker.WorkInfo) bool { return strconv.Itoa(work.ID) == id })
 		if at < 0 {
 			w.t.Errorf("work %s was acknowledged, and is not among %+v", id, list)
-		} else if status := list[at].Status; status != nil && *status == 0 && !slices.Contains(ran, fmt.Sprint(w.ids[id])) {
+		} else if s := list[at].Status; s != nil && *s == 0 && !slices.Contains(ran, fmt.Sprint(w.ids[id])) {
 			w.t.Errorf("work %s succeeded, and did nothing", id)
 		}
 	}

@@ -249,18 +249,24 @@ func (d *daemon) holdings() map[string]int {
 }
 
 // kill ends a process of one kind, as soon as there is one.
-func (d *daemon) kill(kind string, choice int) { profile{d, ""}.killOwn(kind, choice) }
+func (d *daemon) kill(kind string, choice int) { d.killIn("", kind, choice) }
 
 // killOwn is kill. Of a kind that each profile has, it ends this profile's.
 func (p profile) killOwn(kind string, choice int) {
-	d := p.daemon
-	own := p.name != "" &&
-		slices.Contains([]string{"worker", "secretd", "egressd", "sandboxd", "init", "checkpoint"}, kind)
+	if slices.Contains([]string{"worker", "secretd", "egressd", "sandboxd", "init", "checkpoint"}, kind) {
+		p.killIn(p.name, kind, choice)
+	} else {
+		p.kill(kind, choice)
+	}
+}
+
+// killIn takes any profile's process if it is given no name.
+func (d *daemon) killIn(name, kind string, choice int) {
 	var all, chosen []descendant
 	eventually(d.t, "there is a "+kind+" to kill", func() bool {
 		all = d.descendants()
-		chosen = slices.DeleteFunc(slices.Clone(all), func(other descendant) bool {
-			return other.kind != kind || own && other.profile != p.name || !alive(other.pid)
+		chosen = slices.DeleteFunc(slices.Clone(all), func(p descendant) bool {
+			return p.kind != kind || name != "" && p.profile != name || !alive(p.pid)
 		})
 		return kind == "hermesd" || len(chosen) > 0 && unix.Kill(chosen[choice%len(chosen)].pid, unix.SIGKILL) == nil
 	})

@@ -154,14 +154,16 @@ func TestEachGivesTheWholeLinesInOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	file := []byte(strings.Repeat("x", blockSize-1) + "\n\n" + strings.Repeat("y", 2*blockSize) + "\n")
 	for request := int64(1); len(file) < 3*maxAhead*blockSize; request++ {
-		e := toaudit.Event{Reason: strings.Repeat("z", random.IntN(9000)), Outcomes: toaudit.Outcomes{{Request: request}}}
+		e := toaudit.Event{Reason: strings.Repeat("z", random.IntN(9000))}
+		e.Outcomes = toaudit.Outcomes{{Request: request}}
 		file = append(file, written(t, toaudit.Entry{Event: e})...)
 	}
 	for _, lost := range []int{0, 3 * blockSize} { // the file may be shorter than it was
 		var got []byte
 		var request int64
 		torn := append(slices.Clone(file), "unfinished"...)
-		err := Each(io.NewSectionReader(bytes.NewReader(torn), 0, int64(len(torn)+lost)), func(line []byte, r *Record) bool {
+		section := io.NewSectionReader(bytes.NewReader(torn), 0, int64(len(torn)+lost))
+		err := Each(section, func(line []byte, r *Record) bool {
 			got = append(got, line...)
 			if r == nil {
 				return line[0] != '{'

@@ -26,7 +26,8 @@ func FuzzCertificateIsFoundOnceWithItsOwnFields(f *testing.F) {
 			return
 		}
 		got := set.certificates()
-		if len(got) != 1 || !bytes.Equal(got[0].issuer, want.RawIssuer) || !bytes.Equal(got[0].subject, want.RawSubject) {
+		if len(got) != 1 || !bytes.Equal(got[0].issuer, want.RawIssuer) ||
+			!bytes.Equal(got[0].subject, want.RawSubject) {
 			t.Errorf("%x is read as %x", der, got)
 		}
 	})

@@ -15,7 +15,8 @@ func FuzzURLLosesItsPassword(f *testing.F) {
 		}
 		given := u.with("stand-in")
 		again, err := parseURL(given)
-		if err != nil || again.password != "stand-in" || again.user != u.user || !slices.Equal(again.servers, u.servers) {
+		if err != nil || again.password != "stand-in" || again.user != u.user ||
+			!slices.Equal(again.servers, u.servers) {
 			t.Errorf("%q is given as %q, which reads as %+v, %v", rest, given, again, err)
 		}
 	})
