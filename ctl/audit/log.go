@@ -39,8 +39,6 @@ func openLog(c *cli.Client, profile string) (*logReader, error) {
 	return l, err
 }
 
-func (l *logReader) close() { l.file.Close() }
-
 // each calls use for every record that has been written since the last call.
 func (l *logReader) each(use func(line []byte, e toaudit.Entry)) error { return l.lines(parsed(use)) }
 
@@ -50,9 +48,13 @@ func parsed(use func(line []byte, e toaudit.Entry)) func(line []byte) {
 		if json.Unmarshal(line, &e) == nil {
 			use(line, e)
 		} else {
-			cli.Complain(proto.Error{Text: "skipped a line that is not a record", Hint: "hermesctl audit verify"})
+			warnOfDamage()
 		}
 	}
+}
+
+func warnOfDamage() {
+	cli.Complain(proto.Error{Text: "skipped a line that is not a record", Hint: "hermesctl audit verify"})
 }
 
 // lines is each, without the cost of parsing.
