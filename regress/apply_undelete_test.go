@@ -16,8 +16,9 @@ func TestApplyBringsBackWhatItPruned(t *testing.T) {
 	d := newDaemon(t, fmt.Sprintf("daemon: {uid_count: %d}", 3*proto.BlockSize)).start() // ann fills it
 	ann, dir := profile{d, "ann"}, d.dir+"/secrets"
 	declare := func(hosts string) result {
-		return d.apply(fmt.Sprintf("profiles: {ann: {access: {group: '%d'}, egress: {allow: [%s]}}}", tenantTeamA, hosts),
-			"--secrets", dir)
+		const file = "profiles: {ann: {access: {group: '%d'}, egress: {allow: [%s]}, " +
+			"platforms: {discord: {allow_from: ['42']}}}}"
+		return d.apply(fmt.Sprintf(file, tenantTeamA, hosts), "--secrets", dir)
 	}
 	writeFile(t, dir+"/ann/TELEGRAM_ALLOWED_USERS", "1001")
 	writeFile(t, dir+"/ann/DEMO_TOKEN", "the-first-value")

@@ -3,10 +3,13 @@ package apply
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
+	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/diag"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/store"
+	"hermesd/privsep/proto/tobot"
 	"hermesd/privsep/proto/tocontrol"
 )
 
@@ -46,7 +49,7 @@ func (s *step) checkSameUsers(old store.Files) {
 	switch {
 	case was.AccessGroup != s.policy.AccessGroup:
 		changed = "another access.group"
-	case !reflect.DeepEqual(was.Gateway.Chats, s.chats()):
+	case !sameChatUsers(was.Gateway.Chats, s.chats()):
 		changed = "other bots or chat users"
 	default:
 		return
@@ -54,6 +57,18 @@ func (s *step) checkSameUsers(old store.Files) {
 	s.fail(s.Line, "the trash has the profile that this file pruned, with %s, so its files and tokens may be "+
 		"someone else's; run hermesctl profile undelete %s to keep them, or hermesctl profile delete --purge %[2]s "+
 		"to start empty", changed, s.trashed.ID)
+}
+
+// sameChatUsers reports whether each platform has the same bot, and lets the same people in.
+func sameChatUsers(a, b *config.Chats) bool {
+	return !slices.ContainsFunc(tobot.Platforms, func(p tobot.Platform) bool {
+		botA, _ := a.Bot(p.Name)
+		botB, _ := b.Bot(p.Name)
+		accessA, _ := a.Access(p.Name, nil)
+		accessB, _ := b.Access(p.Name, nil)
+		return !slices.Equal(botA.Claims, botB.Claims) || !reflect.DeepEqual(accessA.ChatLists, accessB.ChatLists) ||
+			accessA.DM != accessB.DM || accessA.Group != accessB.Group
+	})
 }
 
 // undelete changes the files while they are in the trash, so that no right that was withdrawn is ever in force.
