@@ -25,7 +25,8 @@ func refuseUpgrades(t *testing.T) {
 func restoreBackup(t *testing.T) {
 	archive := t.TempDir() + "/blue.tar"
 	restore := func(source string) []string {
-		return []string{"sh", "-c", source + ` "$1" | kubectl exec -i "$0" -- sh /etc/hermes/restore`, string(blue), archive}
+		const pipe = ` "$1" | kubectl exec -i "$0" -- sh /etc/hermes/restore`
+		return []string{"sh", "-c", source + pipe, string(blue), archive}
 	}
 	run(t, blue.sh("bob", "echo early >note")...)
 	refused(t, "lost with it", blue.exec("hermesctl", "backup", "/tmp/backup")...)
