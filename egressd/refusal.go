@@ -7,6 +7,7 @@ import (
 	"hermesd/egressd/refusal"
 	"hermesd/egressd/why"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toegressd"
@@ -48,6 +49,7 @@ func (b *sandbox) refuse(e toaudit.Event, v toegressd.Verdict) *refusal.Refusal 
 
 // refuseWith is refuse for a refusal that is no verdict of the policy's.
 func (b *sandbox) refuseWith(e toaudit.Event, r *refusal.Refusal) *refusal.Refusal {
+	b.aim(r)
 	b.notes.Add(r)
 	e.Limit = r.Limit
 	_ = b.record(e, policy.Deny("", "%s", r.ForLog()))
@@ -57,6 +59,7 @@ func (b *sandbox) refuseWith(e toaudit.Event, r *refusal.Refusal) *refusal.Refus
 // fail records that something allowed did not work. That is no verdict.
 func (b *sandbox) fail(e toaudit.Event, err error) *refusal.Refusal {
 	r := refusal.Of(http.StatusBadGateway, err)
+	b.aim(r)
 	b.notes.Add(r)
 	e.Credentials = nil // the record before this one has them
 	_ = b.record(e, toegressd.Verdict{Reason: r.ForLog()})
@@ -74,10 +77,18 @@ func (b *sandbox) reportUnfilled(e toaudit.Event) func(*refusal.Refusal) {
 
 func (b *sandbox) newRefusal(e toaudit.Event, v toegressd.Verdict) *refusal.Refusal {
 	r := &refusal.Refusal{Status: http.StatusForbidden, Reason: proto.Printable(v.Reason), Fix: proto.Printable(v.Fix)}
+	b.aim(r)
 	if e.Host != "" && e.Method == "" && v.Fix != "" && b.job == "" {
 		r.Hint = "hermesctl -p " + b.profile + " why " + why.URL(policy.Target{Host: e.Host, Port: e.Port})
 	}
 	return r
+}
+
+// aim names the profile in the commands that a refusal suggests, which secretd may have worded.
+func (b *sandbox) aim(r *refusal.Refusal) {
+	r.Reason = hint.Aim(b.profile, r.Reason)
+	r.Fix = hint.Aim(b.profile, r.Fix)
+	r.Hint = hint.Aim(b.profile, r.Hint)
 }
 
 func (s *server) refusals(m toegressd.Refusals) ([]proto.Error, error) {

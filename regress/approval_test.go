@@ -319,7 +319,7 @@ func TestApprovalSettingsAreImported(t *testing.T) {
   deny: ["*${PRODUCTION}*"]
 command_allowlist: [recursive delete]
 security: {tirith_enabled: true, tirith_path: tirith, tirith_fail_open: false}
-`})).ok().says("hermesctl tirith install")
+`})).ok().says("hermesctl -p ", " tirith install")
 	p := profile{d, "default"}
 	p.sh(flagged).prints("removed")
 	p.ctl("why", "-c", "echo ${PRODUCTION}").exits(1)

@@ -51,7 +51,7 @@ func TestBackendSSH(t *testing.T) {
 	p.sh("touch ran").exits(proto.StatusFailed).
 		says("none is pinned", "SHA256:", "terminal.ssh_host_keys '"+offered+"'")
 	p.set("terminal.ssh_host_keys", file("stranger.pub")).sh("touch ran").exits(proto.StatusFailed).
-		says("not the one that is pinned", offered)
+		says("not the one that is pinned", offered, "hermesctl -p p config set terminal.ssh_host_keys")
 	p.set("terminal.ssh_host_keys", egressShell(d, "ssh-keygen -lf host.pub").text())
 	p.sh("touch ran").exits(proto.StatusFailed).says("cannot log in to box.test:2222 as worker")
 	p.secret("TERMINAL_SSH_KEY", file("id"))

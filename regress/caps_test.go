@@ -40,7 +40,8 @@ func TestDailyCap(t *testing.T) {
 	p.sh(postModel("https://model.test/v1/responses", `{"background":true}`)).says("cannot be counted")
 	p.sh(modelSocket).says("a WebSocket cannot be counted")
 	resets := now.AddDate(0, 1, 1-now.Day()).Format("2006-01-02 at 00:00 -07")
-	p.sh(modelCalls(2)).prints("200 402").says("the budget is spent", "spent $0.50", resets).neverSays("80%")
+	p.sh(modelCalls(2)).prints("200 402").says("the budget is spent", "spent $0.50", resets).
+		neverSays("budget is used")
 	d.ctl("metrics").ok().says(`limit="cap"} 4`)
 	p.sh(postModel("https://model.test/v1/messages/count_tokens", modelPrompt)).ok().neverSays("budget")
 
@@ -180,7 +181,7 @@ func TestTurnCapCoversSubagents(t *testing.T) {
 	p.chat(own).prints("200").says("1000 tokens", "$0.10")
 	p.chatOn(own, byTool, delegateStep("sh "+modelCalls(2)), delegateStep("say started"), own).exits(1).
 		says("  200 402", "no subagent was started", "budget.usd_per_turn is $0.30", "3000 tokens").
-		neverSays("  started", "80%")
+		neverSays("  started", "budget is used")
 	done := decode[toworker.Chatted](p.ctl("-j", "chat", "-q", delegateStep(own)))
 	if done.Usage == nil || done.Usage.USD.String() != "0.1" {
 		t.Errorf("the turn took %+v", done.Usage)
@@ -221,7 +222,8 @@ func TestCapForEachPerson(t *testing.T) {
 	p := d.withModel(model.ServeHTTP, "budget.per_person.usd_per_day", "0.20").scripted()
 	b := p.ownBot(platforms.Relay(), "RELAY_ALLOWED_USERS=alice,bob")
 	alice, bob := b.direct("alice"), b.direct("bob")
-	alice.asks("sh "+modelCalls(1), delegateStep(toolStep("terminal", "command", modelCalls(1)))).says("80%")
+	alice.asks("sh "+modelCalls(1), delegateStep(toolStep("terminal", "command", modelCalls(1)))).
+		says("all of the budget is used").neverSays("80%")
 	alice.asks("sh "+modelCalls(1)).says("402", "budget.per_person.usd_per_day is $0.20", "it resets on")
 	bob.asks("sh " + modelCalls(1)).prints("200")
 	p.chat("sh " + modelCalls(3)).prints("200 200 200")

@@ -80,6 +80,13 @@ func TestDiskQuota(t *testing.T) {
 	d.ctl("profile", "create", "heir", "--clone", "default").ok()
 }
 
+func TestDiskLimitWithoutQuotas(t *testing.T) {
+	p := onSmallDisk(t, "", memoryDisk).start().profile("coder")
+	p.ctl("config", "set", "terminal.container_disk", "20M").ok().says("not enforced", "hermesd-disk(7)")
+	p.ctl("config", "set", "terminal.container_pids", "99").ok().neverSays("not enforced")
+	p.ctl("config", "set", "terminal.container_disk", "0").ok().neverSays("not enforced")
+}
+
 func TestDiskFloor(t *testing.T) {
 	d := onSmallDisk(t, "", memoryDisk).start()
 	p, neighbour := d.profile("coder"), d.profile("writer")

@@ -42,7 +42,8 @@ func TestGatewayPersonHasEveryFeature(t *testing.T) {
 		t.Errorf("the file is %+v", got)
 	}
 	b.asks("1", "/status", `^Session: \S+, since`)
-	b.asks("1", "/usage", `(?i)today`)
+	one.set("budget.usd_per_day", "5")
+	b.asks("1", "/usage", `(?s)Today.*budget.usd_per_day: \$5.00 of \$5.00 is left`)
 	b.asks("1", "/undo", "^Undone")
 	one.sh("test ! -e own.txt").ok()
 

@@ -343,3 +343,15 @@ func TestImportHermesExamples(t *testing.T) {
 	p.sh("cat ~/.hermes/config.yaml ~/.hermes/.env").ok().says("max_turns: 60", "BROWSER_SESSION_TIMEOUT").
 		neverSays("TERMINAL_")
 }
+
+func TestImportOfAModelOnThisMachine(t *testing.T) {
+	d := startDaemon(t)
+	home := moveinHome(d, map[string]string{
+		"config.yaml": "model: {default: qwen3, provider: custom, base_url: 'http://localhost:11434/v1'}\n",
+	})
+	d.ctl("import", "--as", "ann", home).ok().says("hermesctl -p ann config add egress.allow_private 127.0.0.1 ::1")
+	ann := profile{d, "ann"}
+	ann.ctl("config", "add", "egress.allow_private", "127.0.0.1", "::1").ok()
+	ann.ctl("config", "add", "egress.allow", "localhost:11434").ok()
+	d.ctl("import", "--as", "ann", home).ok().neverSays("on this machine")
+}

@@ -177,7 +177,7 @@ func TestTerminateEndsEverything(t *testing.T) {
 func TestSecondInstanceIsRefused(t *testing.T) {
 	d := startDaemon(t)
 	for _, args := range [][]string{{"-d"}, {"-d", "-s", d.dir + "/other"}, {"-d", "-r", d.dir + "/other-root"}} {
-		run(t, d.hermesd(args...)).exits(1).says("already running")
+		run(t, d.hermesd(args...)).exits(1).says("already running", "stop it first")
 	}
 	run(t, d.hermesd("-n")).prints("configuration OK")
 	d.ctl("exec", "true").ok()

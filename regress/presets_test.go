@@ -267,3 +267,11 @@ func TestPresetClaude(t *testing.T)   { claudeCode.testChat(t) }
 func TestPresetCodex(t *testing.T)    { codex.testChat(t) }
 func TestPresetGemini(t *testing.T)   { geminiCLI.testChat(t) }
 func TestPresetOpencode(t *testing.T) { opencodeAtGoogle.testChat(t) }
+
+func TestAgentOutsideTheSandbox(t *testing.T) {
+	p := startDaemon(t).profile("coder", "agent.command", "/opt/none/agent")
+	p.chat("hello").exits(1).says("/opt/none/agent", "terminal.mounts")
+	p.set("agent.preset", "gemini")
+	p.secret("GEMINI_API_KEY", "not-a-real-key-1234567890", "generativelanguage.googleapis.com")
+	p.chat("hello").exits(1).says("/opt/none/agent is not found in the sandbox", "terminal.mounts")
+}

@@ -169,6 +169,7 @@ func TestImportFromStandardInput(t *testing.T) {
 	home := moveinHome(d, map[string]string{"config.yaml": "{}\n", "memories/MEMORY.md": "remembered\n"})
 	for name, tar := range map[string]string{
 		"dot": "tar -C .hermes -c .", "named": "tar -cz .hermes", "bare": "tar -C .hermes -c config.yaml memories",
+		"deep": "tar -cz " + home,
 	} {
 		w.sh(tar + " | hermesctl import --as " + name + " -").ok()
 		w.sh(`cat "$0"`, profile{d, name}.path("memories/MEMORY.md")).prints("remembered")

@@ -149,6 +149,21 @@ func TestSkillsInstall(t *testing.T) {
 	run(t, as(p.command("skills", "install", "builtin:sandbox"), 4242, 4300)).fails().says("admin_group")
 }
 
+func TestSkillInACategoryIsScannedInPlace(t *testing.T) {
+	d := startDaemon(t)
+	p := d.profile("coder")
+	profileGive(p, "skills/ops/deploy/SKILL.md", skillText("deploy", ""))
+	other := d.skillDir("deploy", "Another.")
+	p.ctl("skills", "install", other).fails().says("ops/deploy already", "--name")
+	for range 2 {
+		p.ctl("skills", "install", p.path("skills/ops/deploy")).ok()
+		p.hasSkills("ops/deploy:community safe")
+	}
+	p.ctl("skills", "install", other).ok()
+	p.hasSkills("deploy:community safe ops/deploy:community safe")
+	p.ctl("skills", "remove", "none").fails().says("hermesctl -p coder skills list")
+}
+
 // skillTar makes a tar.gz of a good manifest and more members, which hold zeros.
 func skillTar(t *testing.T, more ...tar.Header) string {
 	var out bytes.Buffer

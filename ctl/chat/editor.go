@@ -104,7 +104,7 @@ func answerEditor[P, R any](e *editor, f acp.Frame, begin func(P) func() (R, err
 			acp.Reply(e.conn, f, result)
 			return
 		}
-		flat := proto.ErrorFrom(err)
+		flat := cli.Aim(proto.ErrorFrom(err))
 		if flat.Hint != "" {
 			flat.Text += "; hint: " + flat.Hint
 		}

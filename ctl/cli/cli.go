@@ -110,6 +110,7 @@ func (c *Client) dispatch(argv []string) error {
 		return proto.CheckName("") // an unset shell variable must not mean the default profile
 	}
 	c.chooseOwnProfile()
+	c.chooseSubject(args)
 	return cmd.Run(c, args)
 }
 

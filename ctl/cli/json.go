@@ -47,7 +47,7 @@ type Failure struct {
 
 // FailureOf describes err.
 func FailureOf(err error) Failure {
-	flat := failure.Of(err)
+	flat := Aim(failure.Of(err))
 	return Failure{Error: flat.Text, Code: flat.Code, Hint: flat.Hint, Note: Note(flat.Text, flat.Hint)}
 }
 

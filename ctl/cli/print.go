@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
@@ -16,6 +17,7 @@ import (
 
 // Complain prints a warning, and its hint, on standard error. An error is returned, or given to Fail.
 func Complain(e proto.Error) {
+	e = Aim(e)
 	note := Note(e.Text, e.Hint)
 	if console.json {
 		tellJSON(warning{Warning: strings.TrimPrefix(e.Text, "warning: "), Code: NoteCode(e), Hint: e.Hint, Note: note})
@@ -88,6 +90,6 @@ func (t *Table) Lines(label, text string) {
 func (t *Table) Profiles(profiles []toparent.Profile) {
 	t.Row("PROFILE", "STATE", "RESTARTS")
 	for _, p := range profiles {
-		t.Row(p.Name, p.State, strconv.Itoa(p.Restarts), p.Error)
+		t.Row(p.Name, p.State, strconv.Itoa(p.Restarts), hint.Aim(p.Name, p.Error))
 	}
 }

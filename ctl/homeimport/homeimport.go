@@ -39,7 +39,7 @@ func importHome(c *cli.Client, args cli.Args) error {
 	}
 	if args.At(0) == spool.Stream {
 		m.Dir = "standard input"
-		return spool.Tree(func(name string) error {
+		return spool.Tree(".hermes", func(name string) error {
 			dir, err := os.Open(name)
 			if err != nil {
 				return err

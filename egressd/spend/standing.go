@@ -101,7 +101,7 @@ type Refusal struct{ Reason proto.Error }
 func (r *Refusal) Error() string { return r.Reason.Text }
 func (r *Refusal) Unwrap() error { return &r.Reason }
 
-// A Warning says that a cap is nearly spent.
+// A Warning says that a cap is nearly spent, or that the latest call has used it up.
 type Warning struct {
 	Text    string
 	Subject string // the same for every warning of one cap in one period
@@ -115,8 +115,12 @@ func (s standing) warning(latest toaudit.Total) Warning {
 	if s.Period == toegressd.PerTurn {
 		subject += s.payer.Caller.RootTurn
 	}
+	level := toegressd.CapNearlySpent
+	if s.reached(s.spent, 100) {
+		level = toegressd.CapReached
+	}
 	return Warning{
-		Text:    toegressd.CapNearlySpent + s.describe(),
+		Text:    level + s.describe(),
 		Subject: subject,
 		First:   !s.reached(before, warnPercent),
 	}

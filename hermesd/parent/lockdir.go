@@ -35,7 +35,8 @@ func lockOpenDir(dir *os.File) error {
 	}
 	err := flockSoon(dir)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return fmt.Errorf("another hermesd is already running with %s", dir.Name())
+		return fmt.Errorf("another hermesd is already running with %s; stop it first, or give this one its own "+
+			"state directory (-r), run directory (-s) and daemon.uid_first", dir.Name())
 	}
 	return err
 }

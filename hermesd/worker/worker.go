@@ -136,7 +136,9 @@ func (w *worker) BeginWork(ctx context.Context, o gate.Origin, info toworker.Wor
 	return w.work.Begin(ctx, o, info)
 }
 
-func (w *worker) DescribeSpending(person string) (string, error) { return w.usage.Describe(person) }
+func (w *worker) DescribeSpending(person string, ownProfile bool) (string, error) {
+	return w.usage.Describe(person, ownProfile)
+}
 
 func (w *worker) Report(ctx context.Context, r report.Report) error { return w.gateway.Report(ctx, r) }
 

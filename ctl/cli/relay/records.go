@@ -100,6 +100,7 @@ func PrintEnd(exit toclient.Exit) error {
 	}
 	for _, n := range exit.Notes {
 		if exit.Cause == nil || n != *exit.Cause {
+			n = cli.Aim(n)
 			end.Notes = append(end.Notes,
 				note{Text: n.Text, Code: cli.NoteCode(n), Hint: n.Hint, Note: cli.Note(n.Text, n.Hint)})
 		}

@@ -4,9 +4,9 @@ package restored
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocheckpoint"
 )
@@ -35,9 +35,7 @@ func Show(c *cli.Client, done tocheckpoint.Restored) error {
 // Aim names the profile in the commands that the hint of an error about its checkpoints gives.
 func Aim(profile string, err error) error {
 	if hinted, ok := errors.AsType[*proto.Error](err); ok {
-		for _, command := range []string{"checkpoint", "undo", "kill", "config set"} {
-			hinted.Hint = strings.ReplaceAll(hinted.Hint, "hermesctl "+command, "hermesctl -p "+profile+" "+command)
-		}
+		hinted.Hint = hint.Aim(profile, hinted.Hint)
 	}
 	return err
 }

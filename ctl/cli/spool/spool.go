@@ -72,25 +72,31 @@ func File() (string, error) {
 var errTerminal = proto.Invalid.Errorf("standard input is a terminal; redirect it from a file or a pipe")
 
 // Tree calls use with the files of the tar archive on standard input, which may be compressed with gzip. If they
-// are all in one directory, it is that directory. Its links are a stranger's, and may lead anywhere.
-func Tree(use func(dir string) error) error {
+// are all in one directory, however deep, it is that directory, or one named top on the way there.
+// Its links are a stranger's, and may lead anywhere.
+func Tree(top string, use func(dir string) error) error {
 	if cli.IsTerminal() {
 		return errTerminal
 	}
 	return Dir(func(dir string) error {
 		dir += "/tree"
-		if err := unpack(os.Stdin, dir); err != nil {
+		err := unpack(os.Stdin, dir)
+		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			return noPlace(err)
+		}
+		if err != nil {
 			return proto.Invalid.Errorf(
 				"standard input is not a whole tar archive of files, directories and symlinks: %w; "+
-					"tar --hard-dereference makes one", err)
+					"tar --hard-dereference, without -P, makes one", err)
 		}
 		entries, err := os.ReadDir(dir)
+		for len(entries) == 1 && entries[0].IsDir() && filepath.Base(dir) != top {
+			dir = filepath.Join(dir, entries[0].Name())
+			entries, err = os.ReadDir(dir)
+		}
 		if len(entries) == 0 {
 			return cmp.Or(err,
 				proto.Invalid.Errorf("standard input holds no file; pipe in a tar archive of the directory"))
-		}
-		if len(entries) == 1 && entries[0].IsDir() {
-			dir = filepath.Join(dir, entries[0].Name())
 		}
 		return use(dir)
 	})

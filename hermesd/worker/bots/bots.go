@@ -41,7 +41,7 @@ type Host interface {
 	Audit(o gate.Origin, e toaudit.Event, refusal error) error
 	ToolCaller(context.Context, gate.Origin) tools.Caller
 	Brief(text string) string
-	DescribeSpending(person string) (string, error)
+	DescribeSpending(person string, ownProfile bool) (string, error)
 	Converse(context.Context, agent.Turn) (agent.Result, error)
 	EndConversation(key string, reset bool) error
 	UndoConversation(o gate.Origin, key string, keepChanged bool) (tocheckpoint.Restored, error)

@@ -75,16 +75,16 @@ func (l *link) obey(key string, m tobot.Inbound, c chatCommand) (reply string) {
 	case "status":
 		return q.status(key)
 	case "usage":
-		spent, err := l.gateway.host.DescribeSpending(privacy.ChatScope(l.name, m.Chat, m.Sender).Person())
+		spent, err := l.describeSpending(m)
 		if err != nil {
-			return errorReply(err)
+			return l.errorReply(err)
 		}
 		return spent
 	case "stop":
 		dropped, err := l.box.Discard(l.name, key)
 		stopped := q.stop(errChatStopped)
 		if err != nil {
-			return errorReply(err)
+			return l.errorReply(err)
 		}
 		if dropped > 0 {
 			return fmt.Sprintf("Stopped. Waiting messages dropped: %d.", dropped)
@@ -130,4 +130,14 @@ func (q *queue) answer(c chatCommand) (string, error) {
 }
 
 // errorReply tells a chat of a failure.
-func errorReply(err error) string { return "Error: " + hint.Annotate(err.Error()) }
+func (l *link) errorReply(err error) string {
+	return "Error: " + hint.Annotate(hint.Aim(l.gateway.host.Profile(), err.Error()))
+}
+
+func (l *link) describeSpending(m tobot.Inbound) (string, error) {
+	rules, err := l.rules()
+	if err != nil {
+		return "", err
+	}
+	return l.gateway.host.DescribeSpending(privacy.ChatScope(l.name, m.Chat, m.Sender).Person(), rules.Person != nil)
+}

@@ -174,7 +174,7 @@ func (q *queue) take(ctx context.Context) error {
 	if command.word == "new" {
 		reply := "This is a new session."
 		if err := gw.host.EndConversation(q.key, true); err != nil {
-			reply = errorReply(err)
+			reply = q.link.errorReply(err)
 		}
 		return q.finish(mailbox.Answer{Text: reply})
 	}
@@ -257,7 +257,7 @@ func (q *queue) converse(ctx context.Context, prompt string, notices []string) m
 	markdown := len(text)
 	notices = append(notices, res.Notices...)
 	if err != nil {
-		notices = append(notices, errorReply(err))
+		notices = append(notices, q.link.errorReply(err))
 	}
 	if res.Changes != nil {
 		notices = append(notices, res.Changes.String())

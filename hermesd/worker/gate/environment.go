@@ -155,6 +155,8 @@ func (o ExecRequest) explainNotFound(err error, settings []string) error {
 		flat.Hint = "to set a variable, write -e " + name + "=VALUE before the command"
 	case setBy != "" && !strings.Contains(program, "/"):
 		flat.Hint = "PATH is set by " + setBy + "; in it, $PATH in single quotes keeps the usual directories"
+	case strings.HasPrefix(program, "/") && !strings.HasPrefix(program, "/usr/"):
+		flat.Hint = "if the program is on the host, add its directory to terminal.mounts"
 	default:
 		return err
 	}

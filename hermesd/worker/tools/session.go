@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"hermesd/hermesd/worker/gate"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toegressd"
@@ -128,7 +129,7 @@ func (s *Session) call(ctx context.Context, o gate.Origin, name string, argument
 	}
 	if err != nil {
 		why := proto.ErrorFrom(err)
-		text = explainToTool(why)
+		text = hint.Aim(s.toolbox.host.Profile(), explainToTool(why))
 		if why.Status == proto.StatusRefused && s.user.Agent != nil && ctx.Err() == nil {
 			s.user.Agent.Refused(arguments, err)
 		}

@@ -20,6 +20,7 @@ import (
 
 // A Host is all that the package needs of the rest of the worker.
 type Host interface {
+	Profile() string
 	Policy() toworker.ConfigureWorker
 	Audit(o gate.Origin, e toaudit.Event, refusal error) error
 	Approve(ctx context.Context, o gate.Origin, script string) error

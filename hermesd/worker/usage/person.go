@@ -14,8 +14,8 @@ import (
 )
 
 // Describe tells a bot's user what they have spent, and what is left of their own caps.
-// It says nothing of the profile's, since they may be a stranger.
-func (r *Reports) Describe(person string) (string, error) {
+// It says nothing of the profile's, since they may be a stranger, unless the profile is their own.
+func (r *Reports) Describe(person string, ownProfile bool) (string, error) {
 	settings, err := privsep.Call(r.host.Control(), tocontrol.OpenOwnLedger{})
 	if err != nil {
 		return "", err
@@ -38,6 +38,8 @@ func (r *Reports) Describe(person string) (string, error) {
 	for _, c := range settings.Caps {
 		if c.PerPerson {
 			lines = append(lines, describeCap(c, spent, now))
+		} else if ownProfile {
+			lines = append(lines, describeCap(c, totals.Profile, now))
 		}
 	}
 	return strings.Join(lines, "\n"), nil

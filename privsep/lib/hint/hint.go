@@ -1,5 +1,6 @@
 // Package hint tells a reader who is no administrator which of the commands in a message are not theirs to run.
 // Whoever words a message need not know its reader: the program that shows it asks for the [Note].
+// Nor need they know its profile, which [Aim] adds.
 //
 // It runs under the uid of the program that links it, which is never the parent.
 package hint

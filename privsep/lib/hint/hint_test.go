@@ -35,3 +35,20 @@ func FuzzAnnotate(f *testing.F) {
 		}
 	})
 }
+
+func TestAim(t *testing.T) {
+	for _, want := range []string{
+		"if the host's owner confirms it: hermesctl -p rival config set terminal.ssh_host_keys 'k'",
+		"KEY (hermesctl -p rival secret set), or hermesctl -p rival cron list; hermesctl config set --root a b",
+		"hermesctl -p rival tools",
+		"hermesctl -p other login CAL",
+		"hermesctl agent install codex, and hermesctl reload",
+		"uid 7 ran hermesctl kill",
+		`"hermesctl cron list" is refused`,
+	} {
+		got := Aim("rival", strings.ReplaceAll(want, "-p rival ", ""))
+		if got != want || Aim("rival", got) != got {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -119,6 +119,7 @@ func Unpack(r io.Reader, destination, name string) error {
 
 func unpackTree(top *os.Root, archive *tar.Reader) error {
 	var dirs []*tar.Header
+	lastParent := "."
 	for {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -128,6 +129,11 @@ func unpackTree(top *os.Root, archive *tar.Reader) error {
 			return err
 		}
 		h.Name = filepath.Clean(h.Name) // so that its directory and its last part name the same file as the whole
+		// tar(1) makes no entries for the directories that lead to its operand.
+		if parent := filepath.Dir(h.Name); parent != lastParent && filepath.IsLocal(parent) {
+			_ = top.MkdirAll(parent, 0o700) // the entry then fails, and says why
+			lastParent = parent
+		}
 		if err := unpackEntry(top, h.Name, h, archive); err != nil {
 			return err
 		}

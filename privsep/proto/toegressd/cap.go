@@ -40,6 +40,7 @@ func (c Cap) Key() string {
 // What is said of a cap begins with one of these, and then its key.
 const (
 	CapNearlySpent = "warning: 80% or more of the budget is used: "
+	CapReached     = "warning: all of the budget is used: "
 	CapSpent       = "the budget is spent: "
 )
 
@@ -47,5 +48,6 @@ const (
 func Supersedes(note, earlier string) bool {
 	rest, spent := strings.CutPrefix(note, CapSpent)
 	key, _, _ := strings.Cut(rest, " ")
-	return spent && strings.HasPrefix(earlier, CapNearlySpent+key+" ")
+	return spent && (strings.HasPrefix(earlier, CapNearlySpent+key+" ") ||
+		strings.HasPrefix(earlier, CapReached+key+" "))
 }

@@ -3,8 +3,13 @@
 if ! path=$(command -v "$1"); then
 	cure="install it, or say where it is in agent.command"
 	[ "$3" = 0 ] || cure="install it with: hermesctl agent install $2"
-	case $1 in */*) cure="correct agent.command, or unset it" ;; esac
-	echo "$1 is not found on the sandbox's PATH; $cure" >&2
+	where="on the sandbox's PATH"
+	case $1 in */*)
+		where="in the sandbox"
+		cure="if it is on the host, add its directory to terminal.mounts; otherwise correct agent.command"
+		;;
+	esac
+	echo "$1 is not found $where; $cure" >&2
 	exit 127
 fi
 [ "$(head -c 19 "$path" 2>/dev/null | tr -d '\0')" = "#!/usr/bin/env node" ] || exit 0

@@ -102,12 +102,17 @@ func (g *Guard) setQuota(p *profile.Profile, pol *profile.Policy) error {
 		return nil
 	}
 	enforced, err := privsep.Call(g.profiles.Proc.Parent, toparent.SetQuota{Profile: p.Name, MB: mb})
-	if err == nil {
-		g.mu.Lock()
-		g.quotas[p.Name] = quota{mb, enforced}
-		g.mu.Unlock()
+	if err != nil {
+		return err
 	}
-	return err
+	g.mu.Lock()
+	g.quotas[p.Name] = quota{mb, enforced}
+	g.mu.Unlock()
+	if known && mb > 0 && !enforced {
+		p.Notify("warning: terminal.container_disk is not enforced, because the profile has no project quota; " +
+			"hermesd-disk(7) says how to set up quotas")
+	}
+	return nil
 }
 
 // Room asks about the disk by way of a file on it, since control has no path there.

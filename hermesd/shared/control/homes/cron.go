@@ -89,7 +89,7 @@ func (m *migration) placeJobs(file tohelper.ImportedJobs) error {
 	} else if count[tohelper.Imported] > 0 {
 		m.note(tohelper.Imported, "cron jobs", "%d, paused", len(file.Jobs))
 		m.note(tohelper.Stops, "cron jobs",
-			"each is paused; read it with hermesctl -p %s cron list --all, and start it with cron resume",
+			"each is paused; read it with hermesctl -p %s cron list, and start it with cron resume",
 			m.report.Name)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"hermesd/hermesd/shared/control/staging"
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -73,7 +74,8 @@ const maxImportItems = 100
 
 func (m *migration) note(outcome tohelper.Outcome, what, format string, args ...any) {
 	safe := func(text string) string { return fmt.Sprintf("%.500s", m.keys.Mask([]byte(text))) }
-	item := tocontrol.ImportItem{Outcome: outcome, What: safe(what), Detail: safe(fmt.Sprintf(format, args...))}
+	detail := hint.Aim(m.report.Name, fmt.Sprintf(format, args...))
+	item := tocontrol.ImportItem{Outcome: outcome, What: safe(what), Detail: safe(detail)}
 	m.report.Items = append(m.report.Items, item)
 }
 

@@ -206,9 +206,10 @@ func (m *migration) implyEgress(pol *profile.Policy) {
 	}
 	for _, host := range m.settings.Egress() {
 		p, err := hostname.ParsePattern(host)
-		if err != nil || p.Host == "localhost" || p.Host == "::1" || strings.HasPrefix(p.Host, "127.") {
-			m.note(tohelper.Noted, host,
-				"a sandbox cannot reach this address; give the server a name, and see egress.allow_private")
+		if err != nil {
+			m.note(tohelper.Noted, host, "egress.allow cannot list it: %v", err)
+		} else if addrs := loopback(p.Host); addrs != nil {
+			m.noteLoopback(pol, host, p, addrs)
 		} else if _, ok := pol.Reaches(p.Host, p.Ports()[0]); !ok {
 			m.report.Egress = append(m.report.Egress, host)
 		}

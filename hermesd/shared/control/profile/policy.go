@@ -2,6 +2,7 @@ package profile
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/dotenv"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tochild"
 	"hermesd/privsep/proto/toparent"
@@ -99,6 +101,7 @@ func (s *Set) CompileBase(root store.Files, managed *layered.Layer, report *diag
 
 // Compile turns a profile's files into its policy, which is void if the report has errors.
 func (s *Set) Compile(b Base, profile string, f store.Files, report *diag.Report) *Policy {
+	oldErrors, oldWarnings := len(report.Errors), len(report.Warnings)
 	layer := config.Parse(layered.Profile, s.Path(profile, proto.Config), f.Config, report)
 	pol := &Policy{Config: config.Compile(s.Host, report, b.Root, layer, b.Managed), Files: f}
 	pol.Env = s.ParseEnv(profile, f.Env, report)
@@ -112,7 +115,18 @@ func (s *Set) Compile(b Base, profile string, f store.Files, report *diag.Report
 	}
 	s.joinBackend(b, profile, pol, report)
 	pol.ResolveAgent(profile, pol.own)
+	s.aim(profile, report.Errors[oldErrors:])
+	s.aim(profile, report.Warnings[oldWarnings:])
 	return pol
+}
+
+// aim names the profile in the commands that the lines about its own files suggest.
+func (s *Set) aim(profile string, lines []string) {
+	for i, line := range lines {
+		if strings.HasPrefix(line, path.Dir(s.Path(profile, proto.Config))+"/") {
+			lines[i] = hint.Aim(profile, line)
+		}
+	}
 }
 
 // ReadPolicy compiles a profile's files as they are on disk.

@@ -89,6 +89,9 @@ func (p *Profile) apply(pol *Policy, start bool) error {
 	return nil
 }
 
+// Notify is for a hook to tell whoever changed the policy what came of it. The profile must be locked.
+func (p *Profile) Notify(notice string) { p.notices = append(p.notices, notice) }
+
 // prepare does the part of apply that holds for a stopped profile too. It reports whether the profile must run.
 func (p *Profile) prepare(pol *Policy) (demanded bool, err error) {
 	if err := p.share(pol.AccessGroup); err != nil {

@@ -19,7 +19,8 @@ func awsAdvice(pol *profile.Policy, name string) (warnings []string) {
 		warnings = append(warnings, name+" reaches a sandbox once its secret access key is stored with --host")
 	case id == "" || len(b.Hosts) == 0:
 	case pol.Env.Values()[id] == "" && pol.Secrets.Origin(id) == "":
-		warnings = append(warnings, fmt.Sprintf("%s signs nothing until its id is stored too: secret set %s", name, id))
+		warnings = append(warnings,
+			fmt.Sprintf("%s signs nothing until its id is stored too: hermesctl secret set %s", name, id))
 	}
 	return warnings
 }

@@ -111,7 +111,8 @@ func unreachable(pol *profile.Policy, b tosecretd.Binding) (warnings []string) {
 	for _, host := range b.Hosts {
 		if !reachesAny(pol, host) {
 			warnings = append(warnings, fmt.Sprintf(
-				"%s is not in egress.allow, so %s cannot be used there; config add egress.allow %s allows it",
+				"%s is not in egress.allow, so %s cannot be used there; "+
+					"hermesctl config add egress.allow %s allows it",
 				host, b.Name, shellword.Quote(host.String())))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ type installation struct {
 	profile, name, trust string
 	insist               bool
 	amends               bool // name is the path of a skill that is there
+	unnamed              bool // no name was asked for, so it may take the place of its earlier self
 	dismiss              []string
 	event                toaudit.Event // who asks
 	outcome              tocontrol.SkillOutcome
@@ -127,6 +129,12 @@ func (in *installation) decide() error {
 	if err != nil {
 		return err
 	}
+	if place := in.earlierPlace(have); place != in.name {
+		in.name = place
+		if have, ledger, err = in.onDisk(p, place); err != nil {
+			return err
+		}
+	}
 	if err := in.vacancy(have, ledger); err != nil {
 		return err
 	}
@@ -158,6 +166,26 @@ func (in *installation) decide() error {
 		})
 	}
 	return in.saveLedger(p, ledger)
+}
+
+// earlierPlace returns the path at which the profile has this skill already, unscanned or from the same source.
+// An imported skill may be in a category, or in a directory that differs from its name. Otherwise it is in.name.
+func (in *installation) earlierPlace(have []tohelper.Skill) string {
+	if !in.unnamed {
+		return in.name
+	}
+	have = slices.DeleteFunc(slices.Clone(have), func(s tohelper.Skill) bool {
+		return s.Trust != Unknown && s.Source != in.Source && s.Name != in.name
+	})
+	for _, s := range have {
+		if strings.HasSuffix(in.Source, "/skills/"+s.Name) {
+			return s.Name
+		}
+	}
+	if namesakes := tocontrol.MatchSkills(have, in.name); len(namesakes) == 1 {
+		return namesakes[0].Name
+	}
+	return in.name
 }
 
 // review caches the scan, and takes what has been dismissed out of its verdict.

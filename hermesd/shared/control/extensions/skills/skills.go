@@ -50,12 +50,14 @@ func (l *Library) Install(a profile.Admin, m tocontrol.InstallSkill) (tocontrol.
 		profile: m.Profile,
 		name:    m.Name,
 		insist:  m.Force,
+		unnamed: m.Name == "",
 		dismiss: m.Dismiss,
 		event:   toaudit.Event{UID: &a.UID},
 	}
 	var err error
 	if name, ok := strings.CutPrefix(m.Origin.Name, "builtin:"); ok && m.Origin.Data == nil {
 		in.trust = Builtin
+		in.unnamed = false
 		in.name = cmp.Or(m.Name, name)
 		in.Fetched, err = builtinSkill(name)
 	} else {
@@ -94,12 +96,13 @@ func (l *Library) saveLedger(p *profile.Profile, ledger *Ledger) error {
 }
 
 // onDisk lists what is on the disk. The caller has the profile locked.
-func (l *Library) onDisk(p *profile.Profile) ([]tohelper.Skill, *Ledger, error) {
+// A skill in a category has a digest only if it is on record, or is one of digested.
+func (l *Library) onDisk(p *profile.Profile, digested ...string) ([]tohelper.Skill, *Ledger, error) {
 	ledger, err := l.readLedger(p.Name)
 	if err != nil {
 		return nil, nil, err
 	}
-	var list tohelper.ListSkills
+	list := tohelper.ListSkills{Recorded: digested}
 	for _, s := range ledger.Skills {
 		list.Recorded = append(list.Recorded, s.Name)
 	}
