@@ -255,6 +255,7 @@ func TestManual(t *testing.T) {
 	hardline, _, _ := strings.Cut(text, ".Ss Files")
 	for _, r := range rules.All() {
 		entry := ".It Sy " + r.ID + " " + strings.ToUpper(r.Reason[:1]) + r.Reason[1:]
+		entry = strings.Replace(entry, " in hermesd-commands(7)", "", 1) // the page does not cite itself
 		if !strings.Contains(text, entry) || strings.Contains(hardline, entry) != r.Hardline {
 			t.Errorf("the manual lacks, or misplaces: %s", entry)
 		}
