@@ -60,6 +60,18 @@ func (d *daemon) followTheManual(backup string, beforeRestore func()) {
 	}
 }
 
+// TestBackupIsTriedOffline follows "Testing a backup" in hermesd-backup(7).
+func TestBackupIsTriedOffline(t *testing.T) {
+	d := startDaemon(t)
+	d.profile("coder").sh("echo kept >file").ok()
+	d.ctl("backup", d.dir+"/backup").ok()
+	trial := newDaemon(t, "daemon: {uid_first: 1610612736, uid_count: 267386880}\nterminal: {mounts: []}\n")
+	run(t, trial.hermesd("-R", d.dir+"/backup")).ok()
+	trial.wrapper = []string{"unshare", "--net"}
+	trial.start().ctl("audit", "verify", "--root").ok()
+	profile{trial, "coder"}.sh("cat file").prints("kept")
+}
+
 func TestBackupRestoresOnANewHost(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, "terminal: {env: {FROM_MANAGED: kept}}\n").start()

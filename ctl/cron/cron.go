@@ -11,6 +11,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
@@ -130,7 +131,7 @@ func cronShow(c *cli.Client, args cli.Args) error {
 			t.Row("runs left", fmt.Sprint(j.Repeat))
 		}
 		for _, run := range j.Runs {
-			t.Row("run", momentText(run.Started, "")+" "+run.Status+" "+run.Error)
+			t.Row("run", momentText(run.Started, "")+" "+run.Status+" "+hint.Aim(c.Profile, run.Error))
 			t.Lines("", run.Output)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toboard"
 	"hermesd/privsep/proto/tocontrol"
@@ -121,7 +122,8 @@ func (e *examination) daemon(d toparent.Daemon) {
 			e.fault("configuration", fix,
 				"%s is missing: %s/profiles/%[1]s is not there or is empty", p.Name, d.Root)
 		} else if p.Error != "" && p.Error != tocontrol.HeldForDisk {
-			e.fault("configuration", "mend what it names, and run hermesctl reload", "%s: %s", p.Name, p.Error)
+			e.fault("configuration", "mend what it names, and run hermesctl reload", "%s: %s",
+				p.Name, hint.Aim(p.Name, p.Error))
 		}
 	}
 	e.soundUnless("configuration", "the files of %d profiles are in force", len(d.Profiles))

@@ -9,6 +9,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
@@ -81,7 +82,7 @@ func profileShow(c *cli.Client, args cli.Args) error {
 		t.Row("profile", p.Name)
 		t.Row("state", p.State)
 		if p.Error != "" {
-			t.Row("error", p.Error)
+			t.Row("error", hint.Aim(p.Name, p.Error))
 		}
 		t.Row("restarts", strconv.Itoa(p.Restarts))
 		if p.Path != "" {

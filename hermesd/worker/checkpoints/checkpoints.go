@@ -23,6 +23,7 @@ import (
 
 // A Host is all that the package needs of the rest of the worker.
 type Host interface {
+	Profile() string
 	Policy() toworker.ConfigureWorker
 	Context() context.Context
 	Hold() (release func(), err error)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocheckpoint"
 )
@@ -48,15 +49,15 @@ func (k *Keeper) BeginTurn(ctx context.Context, session, source string, watch Wa
 	err := t.begin(ctx, session, source, watch)
 	if err != nil && ctx.Err() == nil { // one that is cancelled will not begin, and so is in no other's way
 		k.add(t, "")
-		t.Warning = warning("no checkpoint was taken, so this turn cannot be undone: ", err)
+		t.Warning = k.warning("no checkpoint was taken, so this turn cannot be undone: ", err)
 	}
 	return t
 }
 
-func warning(outcome string, cause error) string {
+func (k *Keeper) warning(outcome string, cause error) string {
 	flat := proto.ErrorFrom(cause)
 	if flat.Hint != "" {
-		return outcome + flat.Text + " (" + flat.Hint + ")"
+		return outcome + flat.Text + " (" + hint.Aim(k.host.Profile(), flat.Hint) + ")"
 	}
 	return outcome + flat.Text
 }
@@ -177,7 +178,7 @@ func (t *Turn) end(heardAll bool) (changes *tocheckpoint.Changes, warn string) {
 		return nil, ""
 	}
 	if err != nil {
-		return nil, warning("this turn cannot be undone, but checkpoint "+t.id+" can be restored: ", err)
+		return nil, t.keeper.warning("this turn cannot be undone, but checkpoint "+t.id+" can be restored: ", err)
 	}
 	return info.Changes, ""
 }
