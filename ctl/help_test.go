@@ -17,6 +17,7 @@ import (
 	"hermesd/ctl/cli/mdoc"
 	"hermesd/ctl/help"
 	"hermesd/man"
+	"hermesd/privsep/lib/hint"
 )
 
 func readManual(t *testing.T) help.Manual {
@@ -257,8 +258,30 @@ func TestOverviewFitsAScreen(t *testing.T) {
 		}
 		e := m.Find(cmd.Words)
 		wanted := e != nil && e.Words == cmd.Words && m.Verbs(cmd.Words) == nil
-		if strings.Contains(index, "\n  "+cmd.Words+"  ") != wanted {
+		if strings.Contains(index, "\n  "+cmd.Words+mark(cmd.Words)+"  ") != wanted {
 			t.Errorf("help -a should list %s: %v", cmd.Words, wanted)
+		}
+	}
+}
+
+func mark(words string) string {
+	if hint.Administrative(strings.Fields(words)) != "" {
+		return "*"
+	}
+	return ""
+}
+
+func TestHelpMarksAdministratorsCommands(t *testing.T) {
+	for line, wanted := range map[string][]string{
+		"-h":          {"  apply* ", "  profile+ ", "  exec ", " reload*,", "* is for administrators", "+ has some"},
+		"help -a":     {"  profile list* ", "  profile stop ", "* is for administrators"},
+		"help secret": {"  secret bind* ", "  secret set ", "* is for administrators"},
+	} {
+		got := hermesctl(t, line).stdout
+		for _, want := range wanted {
+			if !strings.Contains(got, want) {
+				t.Errorf("%s lacks %q:\n%s", line, want, got)
+			}
 		}
 	}
 }
@@ -304,7 +327,11 @@ func TestDidYouMean(t *testing.T) {
 		"audit show -since 1d":    "did you mean --since?",
 		"--profile x status":      "did you mean -p?",
 		"--versiom":               "did you mean --version?",
-		"ls":                      "unknown command ls\n",
+		"ls":                      "put one of these before the verb: profile, ",
+		"stop":                    "did you mean profile stop",
+		"stop ann":                "did you mean profile stop",
+		"log":                     "did you mean audit show or monitor?",
+		"logs -f":                 "did you mean audit show or monitor?",
 		"profile -p x list":       "profile needs a verb",
 		"frobnicate":              "unknown command frobnicate\n",
 		"status --frobnicate":     "unknown option --frobnicate\n",

@@ -55,7 +55,7 @@ func (d *daemon) hasProfiles(want string) {
 func TestApplyChangesOnlyWhatDiffers(t *testing.T) {
 	d := startDaemon(t)
 	ann, bob := profile{d, "ann"}, profile{d, "bob"}
-	d.apply(teamFile, "-n").ok().says("create ann", "+ egress.allow: a.test", "dry run")
+	d.apply(teamFile, "-n").ok().says("create ann", "+ egress.allow: a.test", "dry run: 3 to create")
 	d.hasProfiles("default")
 	d.apply(teamFile).ok().says("3 created")
 	ann.sh("echo $TEAM").prints("core")
@@ -77,6 +77,8 @@ func TestApplyChangesOnlyWhatDiffers(t *testing.T) {
 	if after := touched(); after != before {
 		t.Errorf("a profile that does not differ was touched: %s, and then %s", before, after)
 	}
+
+	bob.ctl("audit", "show").says("change terminal.env.TEAM web -> api (apply)")
 
 	// What a template loses, its profiles lose, and what people have set stays.
 	ann.ctl("config", "add", "egress.allow", "mine.test").ok()

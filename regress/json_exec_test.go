@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -126,4 +128,21 @@ func TestExecJSONPassesAnyOutput(t *testing.T) {
 	}
 	pipe.Close()
 	_ = cmd.Wait() // SIGPIPE ends it
+}
+
+func TestManualsFiltersLoseNoOutput(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	const output = "before \xff after\n"
+	writeFile(t, p.dir+"/run.json", `{"stdout":"é"}`+"\n"+p.pipe(output, "-j", "exec", "--", "cat").ok().stdout)
+	manual := readFile(t, "../man/hermesd-json.7")
+	for pattern, want := range map[string]string{
+		`(?s)jq -j '\.stdout .*?run\.json`:       "ébefore \ufffd after\n",
+		`(?s)jq -r '\.stdout_base64.*?base64 -d`: "é" + output,
+	} {
+		filter := exec.Command("sh", "-c", regexp.MustCompile(pattern).FindString(manual))
+		filter.Dir = p.dir
+		if got, err := filter.CombinedOutput(); string(got) != want || err != nil {
+			t.Errorf("%s gives %q, %v", filter, got, err)
+		}
+	}
 }

@@ -337,6 +337,15 @@ func TestMonitorIncludesTheDaemon(t *testing.T) {
 		await(`later \S+ exec .*echo ` + word)
 		d.ctl("profile", "delete", "-y", "later").ok()
 	}
+	for _, last := range [][]string{{"trashed"}, {"purged", "--purge"}} {
+		name := last[0]
+		d.profile(name).ctl("exec", "--detach", "--", "sleep", "1000").ok()
+		await(name + ` \S+ exec .*sleep`)
+		check(t, monitor.Process.Signal(unix.SIGSTOP)) // so that it next looks when the profile has gone
+		d.ctl(append([]string{"profile", "delete", "-y"}, last...)...).ok()
+		check(t, monitor.Process.Signal(unix.SIGCONT))
+		await(name + ` \S+ exit .*the profile was deleted`)
+	}
 	check(t, unix.Kill(d.processes("")["control"].PID, unix.SIGKILL))
 	await(`- \S+ log .*control ended \(signal: killed\); restarting`)
 	writeFile(t, d.managed, "daemon: {idle_timeout: soon}\n")

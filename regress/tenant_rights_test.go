@@ -61,6 +61,11 @@ func TestTenantRightsStopAtItsOwnProfile(t *testing.T) {
 	a.asAnn("", "-j", "status").failsWith("denied")
 	a.asAnn("", "-j", "-p", "b", "config", "show").failsWith("denied")
 	a.asAnn("0123456789", "-j", "secret", "set", "UNBOUND").failsWith("denied")
+	a.ctl("secret", "bind", "API_TOKEN", "api.test").ok()
+	a.asAnn("0123456789", "secret", "set", "API_TOKN").fails().says("did you mean API_TOKEN?")
+	a.asAnn("", "-p", "b", "whoami").says("b is not one of yours").neverSays("none is chosen")
+	a.asAnn("", "profile", "list").fails().says("only an administrator", "hermesctl whoami").neverSays(".sock")
+	a.asAnn("", "version").ok().says("only an administrator", "hermesctl whoami").neverSays(".sock")
 	a.set("checkpoints.enabled", "false")
 	a.asAnn("", "-j", "undo").fails().says(`"note":"only an administrator can run`)
 

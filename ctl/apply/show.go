@@ -134,15 +134,19 @@ func summary(applied tocontrol.Applied) string {
 		{"create", "created"}, {"adopt", "adopted"}, {"update", "updated"}, {"delete", "deleted"},
 		{"none", "unchanged"}, {"failed", "failed"},
 	} {
-		if n := counts[row[0]]; n > 0 {
-			parts = append(parts, fmt.Sprint(n, " ", row[1]))
+		action, outcome := row[0], row[1]
+		if applied.DryRun && action != "none" && action != "failed" {
+			outcome = "to " + action
+		}
+		if n := counts[action]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", outcome))
 		}
 	}
 	switch {
 	case !applied.Changed && succeeded(applied):
 		return "nothing to change"
 	case applied.DryRun:
-		return "dry run; it would leave " + strings.Join(parts, ", ")
+		return "dry run: " + strings.Join(parts, ", ")
 	}
 	return strings.Join(parts, ", ")
 }

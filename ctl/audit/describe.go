@@ -108,7 +108,7 @@ func describe(e toaudit.Event) string {
 			e.Argv = e.Argv[e.Wrapper:]
 		}
 		add(true, "--")
-		e.Key = ""
+		e.Key, e.Value = "", ""
 	}
 	for _, arg := range e.Argv {
 		if arg == "" || strings.ContainsAny(arg, " \"'()\\") {
@@ -120,9 +120,10 @@ func describe(e toaudit.Event) string {
 	add(e.Method != "", "%s", e.Method)
 	add(e.Host != "" && e.Port != 0, "%s%s", hostpattern.Pattern{Host: e.Host, Port: e.Port}, e.Path)
 	add(e.Host != "" && e.Port == 0, "%s", e.Host)
+	add(e.Host == "" && e.Path != "", "%s", e.Path)
 	add(e.Address != "", "at %s", e.Address)
 	add(e.Credentials != nil, "%s", cli.Commas(e.Credentials))
-	add(e.Key != "", "%s", strings.TrimSpace(e.Key+" "+e.Value))
+	add(e.Key+e.Value != "", "%s", strings.TrimSpace(e.Key+" "+e.Value))
 	add(e.Reason != "", "(%s)", e.Reason)
 	return strings.Join(words, " ")
 }

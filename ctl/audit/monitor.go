@@ -42,26 +42,44 @@ func monitor(c *cli.Client, args cli.Args) error {
 // printNew prints what the logs have gained. Among all profiles' logs, one that fails is only dropped.
 func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Time) error {
 	for name, log := range logs {
-		err := log.each(func(line []byte, e toaudit.Entry) {
-			if e.Time.Before(since) || !c.JSON && e.Kind == toaudit.OutcomeKind {
-				return
-			}
-			if all && !c.JSON {
-				fmt.Fprint(cli.Stdout, cmp.Or(name, daemonLabel), " ")
-			}
-			printEntry(c, cli.Stdout, line, e)
-		})
+		show := printer(c, name, all, since)
+		err := log.each(show)
 		if err == nil {
 			continue
 		}
-		if !all || c.ControlGone() {
+		if c.ControlGone() {
 			return err
 		}
-		cli.Complain(proto.Error{Text: name + ": " + err.Error()})
-		log.file.Close()
-		delete(logs, name) // as when it is deleted
+		log.finish(show)
+		if !all {
+			return err
+		}
+		if proto.CodeOf(err) != proto.NotFound { // the daemon's log tells of a deletion
+			cli.Complain(proto.Error{Text: name + ": " + err.Error()})
+		}
+		delete(logs, name)
 	}
 	return nil
+}
+
+// printer returns what prints the records of one profile's log.
+func printer(c *cli.Client, name string, all bool, since time.Time) func([]byte, toaudit.Entry) {
+	return func(line []byte, e toaudit.Entry) {
+		if e.Time.Before(since) || !c.JSON && e.Kind == toaudit.OutcomeKind {
+			return
+		}
+		if all && !c.JSON {
+			fmt.Fprint(cli.Stdout, cmp.Or(name, daemonLabel), " ")
+		}
+		printEntry(c, cli.Stdout, line, e)
+	}
+}
+
+// finish reads what is left in the open file, which outlasts its profile. It then closes the file, or a
+// deleted profile's log would keep its room on the disk.
+func (l *logReader) finish(use func([]byte, toaudit.Entry)) {
+	_ = l.drain(parsed(use)) // the log is given up in any case
+	l.close()
 }
 
 // openLogs adds to logs the profile's, or every profile's and the daemon's, and drops those that are deleted.
@@ -89,7 +107,7 @@ func openLogs(c *cli.Client, logs map[string]*logReader, all bool, since time.Ti
 	}
 	for name, log := range logs {
 		if log.uid != uids[name] { // its name may be a new profile's by now
-			log.file.Close() // or a deleted profile's log would keep its room on the disk
+			log.finish(printer(c, name, all, since))
 			delete(logs, name)
 		}
 	}

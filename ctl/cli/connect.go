@@ -17,6 +17,15 @@ import (
 // ErrNotRunning is the error for a socket that is not there, or at which nobody listens.
 var ErrNotRunning = proto.Unavailable.Errorf("hermesd is not running")
 
+// errNotAdministrator is the refusal that a tenant meets at control's socket.
+var errNotAdministrator = permissionError{proto.Denied.Hinted("hermesctl whoami",
+	"permission denied: only an administrator can do this: root, or a member of daemon.admin_group")}
+
+// A permissionError is fs.ErrPermission in other words.
+type permissionError struct{ error }
+
+func (e permissionError) Unwrap() []error { return []error{e.error, fs.ErrPermission} }
+
 // Ask sends control a request, and waits for as long as control is there.
 // A tenant's goes by way of the profile's worker, if a tenant may make it.
 func Ask[R any](c *Client, req proto.Request[R]) (reply R, err error) {
@@ -45,7 +54,7 @@ func (c *Client) Connect() error {
 		conn, err = c.dial("hermesd.sock")
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w: only an administrator can do this: root, or a member of daemon.admin_group", err)
+		return errNotAdministrator
 	}
 	if err != nil {
 		return err

@@ -19,6 +19,9 @@ var likeVerbs = [][]string{
 	{"delete", "remove", "rm", "del", "uninstall", "unset"},
 }
 
+// logCommands are what someone wants who types log or logs.
+var logCommands = []string{"audit show", "monitor"}
+
 // shortOptions are the long spellings that other programs have for our short options.
 var shortOptions = []Option{
 	{"--json", "-j"}, {"--profile", "-p"}, {"--rundir", "-s"}, {"--all", "-a"}, {"--quiet", "-q"},
@@ -42,7 +45,7 @@ func (c *Client) Unknown(words []string) error {
 		return ExitStatus(StatusUsage)
 	}
 	if subject == nil {
-		return proto.Usage.Hinted(hint, "unknown command %.40s%s", rest[0], didYouMean(c.meantCommands(rest)))
+		return proto.Usage.Hinted(hint, "unknown command %.40s%s", rest[0], c.suggestCommand(rest))
 	}
 	if looksLikeOption(rest[0]) {
 		return proto.Usage.Hinted(hint, "%s needs a verb, and options come after the verb", name)
@@ -62,26 +65,48 @@ func (c *Client) subjectOf(words []string) (subject, rest []string) {
 	return subject, words[len(subject):]
 }
 
-// meantCommands guesses at a command line whose first word is unknown.
-func (c *Client) meantCommands(words []string) (meant []string) {
-	first := c.nextWords(nil)
+// suggestCommand guesses at a command line whose first word is unknown. The result is to be appended to a message.
+func (c *Client) suggestCommand(words []string) string {
+	first, typed := c.nextWords(nil), strings.ToLower(words[0])
+	var meant []string
 	if len(words) > 1 { // create profile
 		for _, subject := range spelling.Nearest(first, words[1]) {
 			meant = append(meant, c.meantVerbs([]string{subject}, words[0])...)
 		}
 	}
-	if meant == nil {
-		meant = resembling(first, words[0])
+	if meant != nil {
+		return didYouMean(meant)
 	}
-	if meant != nil || slices.Contains(slices.Concat(likeVerbs...), words[0]) { // which could be any subject's
-		return meant
+	if typed == "log" || typed == "logs" {
+		return didYouMean(logCommands)
 	}
-	for _, cmd := range c.commands { // a verb that has lost its subject
-		if _, verb, _ := strings.Cut(cmd.Words, " "); verb != "" && verb == words[0] {
-			meant = append(meant, cmd.Words)
+	meant, subjects := c.withVerb(typed)
+	switch {
+	case meant == nil || slices.Contains(first, typed):
+		return didYouMean(resembling(first, typed))
+	case len(meant) > maxSuggestions:
+		return "; put one of these before the verb: " + strings.Join(subjects, ", ")
+	}
+	return didYouMean(meant)
+}
+
+// withVerb returns a command of each subject that has the verb, or one that means the same.
+func (c *Client) withVerb(verb string) (commands, subjects []string) {
+	alike := []string{verb}
+	for _, verbs := range likeVerbs {
+		if slices.Contains(verbs, verb) {
+			alike = verbs
 		}
 	}
-	return meant
+	for _, cmd := range c.commands {
+		words := strings.Fields(cmd.Words)
+		subject := strings.Join(words[:len(words)-1], " ")
+		if subject != "" && slices.Contains(alike, words[len(words)-1]) && !slices.Contains(subjects, subject) {
+			commands = append(commands, cmd.Words)
+			subjects = append(subjects, subject)
+		}
+	}
+	return commands, subjects
 }
 
 // meantVerbs returns the commands of a subject that typed may be a guess at.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"time"
 
 	"hermesd/ctl/cli"
@@ -27,8 +28,10 @@ type versions struct {
 func version(c *cli.Client, _ cli.Args) error {
 	v := versions{Hermesctl: cmp.Or(c.Version, "unknown")}
 	var err error
+	var hint string
 	if v.Hermesd, err = daemonVersion(c); err != nil {
 		v.Unreached = err.Error()
+		hint = proto.ErrorFrom(err).Hint
 	}
 	err = cli.Show(c, v, func(t *cli.Table) {
 		t.Row("hermesctl " + v.Hermesctl)
@@ -37,7 +40,7 @@ func version(c *cli.Client, _ cli.Args) error {
 		}
 	})
 	if v.Unreached != "" && !c.JSON {
-		cli.Complain(proto.Error{Text: "the daemon's version is not known: " + v.Unreached})
+		cli.Complain(proto.Error{Text: "the daemon's version is not known: " + v.Unreached, Hint: hint})
 	}
 	return err
 }
@@ -47,6 +50,9 @@ func daemonVersion(c *cli.Client) (string, error) {
 	err := c.Connect()
 	if errors.Is(err, cli.ErrNotRunning) {
 		return "", cli.ErrNotRunning
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return "", proto.Denied.Hinted("hermesctl whoami", "only an administrator can ask for it")
 	}
 	if err != nil {
 		return "", err

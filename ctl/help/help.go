@@ -124,6 +124,9 @@ func (m Manual) explain(e Entry, table []cli.Command) string {
 		e.Example = cmp.Or(e.Example, verb.Example)
 	}
 	section("Commands:", verbs)
+	if verbs.Items != nil && m.mark(e.Words) != "" {
+		blocks = append(blocks, mdoc.Block{Text: wholeLegend})
+	}
 	section("Options:", mdoc.Block{Kind: mdoc.List, Items: m.Options(e, table)})
 	section("Example:", mdoc.Block{Kind: mdoc.Display, Text: e.Example})
 	if e.Aliases != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli/mdoc"
+	"hermesd/privsep/lib/hint"
 )
 
 // A group is one heading of the first screen.
@@ -23,6 +24,8 @@ var firstScreen = []group{
 const (
 	synopsis      = "[-j] [-p PROFILE] [-s RUNDIR] COMMAND [ARGUMENT ...]"
 	commonOptions = "-p chooses the profile, -j prints JSON, and -s names the directory of sockets."
+	wholeLegend   = "* is for administrators only."
+	partLegend    = "+ has some verbs that are."
 	// PurposeWidth is the length of a purpose that still fits beside the longest command.
 	PurposeWidth = 55
 )
@@ -37,21 +40,33 @@ func (m Manual) overview() string {
 		for name := range strings.FieldsSeq(g.commands) {
 			listed = append(listed, name)
 			if e := m.Find(name); e != nil {
-				fmt.Fprintf(&b, "  %-10s %s\n", name, e.Purpose)
+				fmt.Fprintf(&b, "  %-10s %s\n", name+m.mark(name), e.Purpose)
 			}
 		}
 	}
 	var others []string
 	for _, e := range m {
 		if !strings.Contains(e.Words, " ") && !slices.Contains(listed, e.Words) {
-			others = append(others, e.Words)
+			others = append(others, e.Words+m.mark(e.Words))
 		}
 	}
 	slices.Sort(others)
 	b.WriteString("\n" + mdoc.Fill(strings.Join(others, ", "), "More: ", "  "))
-	fmt.Fprintf(&b, "\n%s\n", commonOptions)
+	fmt.Fprintf(&b, "\n%s %s\n%s\n", wholeLegend, partLegend, commonOptions)
 	fmt.Fprintln(&b, "'hermesctl help COMMAND' explains a command. 'hermesctl help -a' lists them all.")
 	return b.String()
+}
+
+// mark returns the sign of a command, or of a subject, that a tenant cannot run in whole or in part.
+func (m Manual) mark(words string) string {
+	refused := func(e Entry) bool { return hint.Administrative(strings.Fields(e.Words)) != "" }
+	switch {
+	case refused(Entry{Words: words}):
+		return "*"
+	case slices.ContainsFunc(m.Verbs(words), refused):
+		return "+"
+	}
+	return ""
 }
 
 // index lists every command under its section of the manual.
@@ -66,7 +81,7 @@ func (m Manual) index() string {
 		list := &blocks[len(blocks)-1]
 		list.Items = append(list.Items, e.summary())
 	}
-	return mdoc.Format(blocks)
+	return mdoc.Format(append(blocks, mdoc.Block{Text: wholeLegend}))
 }
 
 // commands leaves out the subjects.
@@ -76,5 +91,5 @@ func (m Manual) commands() Manual {
 
 // summary is an entry's line in a list.
 func (e Entry) summary() mdoc.Item {
-	return mdoc.Item{Tag: e.Words, Body: []mdoc.Block{{Text: e.Purpose}}}
+	return mdoc.Item{Tag: e.Words + Manual{}.mark(e.Words), Body: []mdoc.Block{{Text: e.Purpose}}}
 }

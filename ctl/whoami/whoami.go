@@ -54,9 +54,14 @@ func whoami(c *cli.Client, _ cli.Args) error {
 	return cli.Show(c, who, func(t *cli.Table) {
 		t.Row("uid", fmt.Sprint(who.UID))
 		t.Row("role", who.Role)
-		if who.Profile != "" {
+		switch {
+		case who.Profile != "":
 			t.Row("profile", who.Profile)
-		} else if len(names) > 0 {
+		case c.ProfileNamed && who.Role == administrator:
+			t.Row("profile", "there is none named "+c.Profile)
+		case c.ProfileNamed:
+			t.Row("profile", c.Profile+" is not one of yours")
+		case len(names) > 0:
 			t.Row("profile", "none is chosen; name one with -p or HERMES_PROFILE")
 		}
 		if who.Role == tenant {

@@ -19,13 +19,21 @@ func (g *Group) Usage() *toparent.Usage {
 	}
 	if g.v2 {
 		u.Memory = g.firstNumber(Memory, "memory.current")
-		u.CPU = float64(g.firstNumber(CPU, "cpu.stat")) / 1e6 // from microseconds
+		u.CPU = seconds(g.firstNumber(CPU, "cpu.stat"), 1e6) // from microseconds
 		return u
 	}
 	u.Memory = g.firstNumber(Memory, "memory.usage_in_bytes")
 	// Processor time is cpuacct's, which is usually mounted together with cpu.
-	u.CPU = float64(g.firstNumber(CPU, "cpuacct.usage")) / 1e9 // from nanoseconds
+	u.CPU = seconds(g.firstNumber(CPU, "cpuacct.usage"), 1e9) // from nanoseconds
 	return u
+}
+
+// seconds converts a time, and leaves an unknown one at -1.
+func seconds(n int64, perSecond float64) float64 {
+	if n < 0 {
+		return -1
+	}
+	return float64(n) / perSecond
 }
 
 // ProcessTime stands in for Usage's CPU where cpuacct is mounted apart from cpu. It returns the seconds

@@ -194,6 +194,9 @@ func (s *step) event() toaudit.Event {
 		if d.Secret != "" {
 			e.Credentials = append(e.Credentials, d.Secret)
 		}
+		if d.Op == tocontrol.DiffChange && d.New != "" {
+			d.New = "-> " + d.New
+		}
 		if d.Op != tocontrol.DiffKeep {
 			parts = append(parts, strings.Join(strings.Fields(fmt.Sprintln(d.Op, d.Key, d.Secret, d.Old, d.New)), " "))
 		}

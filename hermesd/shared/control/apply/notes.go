@@ -61,3 +61,13 @@ func cutPlace(message, file string) (line int, rest string) {
 	}
 	return line, rest
 }
+
+// placeless returns the set of messages about a file, each without its line.
+func placeless(messages []string, file string) map[string]bool {
+	texts := map[string]bool{}
+	for _, message := range messages {
+		_, text := cutPlace(message, file)
+		texts[text] = true
+	}
+	return texts
+}

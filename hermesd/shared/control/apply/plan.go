@@ -22,6 +22,8 @@ type plan struct {
 	owner   string
 	secrets map[string]map[string]string // values by profile and name; nil if secrets stay as they are
 
+	said map[string]bool // the warnings about the manifest's own text, without their places
+
 	steps            []*step
 	faults, warnings notes
 }
@@ -47,6 +49,7 @@ func (r *Applier) newPlan(b profile.Base, m tocontrol.Apply, uids pool) *plan {
 	p.readSecrets(&report)
 	p.faults.add("", report.Errors...)
 	p.warnings.add("", report.Warnings...)
+	p.said = placeless(report.Warnings, m.Name)
 
 	p.listSteps(file, report.Errors == nil)
 	if !p.fitsPool(uids) {

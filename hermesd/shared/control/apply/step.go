@@ -184,18 +184,23 @@ func (s *step) preview(old store.Files) {
 		}
 	}
 	for _, warning := range report.Warnings {
-		if !slices.ContainsFunc(s.Needless, func(text string) bool { return strings.HasSuffix(warning, text) }) {
+		_, text := cutPlace(warning, p.profiles.Path(s.Name, proto.Config))
+		if !p.said[text] && !slices.ContainsFunc(s.Needless, func(end string) bool { return strings.HasSuffix(text, end) }) {
 			s.report.Warnings = append(s.report.Warnings, s.locate(warning))
 		}
 	}
 	for _, d := range s.differences {
 		s.checkDifference(d)
 	}
+	s.checkBindings()
 }
 
 func (s *step) checkDifference(d tocontrol.Difference) {
 	if d.Secret != "" && d.Op != tocontrol.DiffRemove {
 		for _, advice := range secrets.Advise(s.policy, d.Secret) {
+			if s.bindingOf(d.Secret) != nil && strings.Contains(advice, " is not in egress.allow") {
+				continue // checkBindings says so, at its line
+			}
 			advice = strings.Replace(advice, "give --host", "declare credentials."+d.Secret+".hosts", 1)
 			s.report.Warnf(s.plan.request.Name, "%s", advice)
 		}

@@ -84,6 +84,12 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		{"a:\n  b:\u00a01\n  c: 2", "line 2 has a no-break space"},
 		{"egress:\n  allow: [${HOST}]", "f:2: inside [ ] or { }, a variable needs quotes"},
 		{"access:\n  group:\u00a0adm", "f:2: a no-break space follows the colon"},
+		{"egress:\n  allow: {ad: [a.test]}", `egress.allow: a change to a list has add and remove, once each`},
+		{"terminal: {mounts: {remov: /a}}", "has add and remove"},
+		{"a:\n  b: 1\n\n\tc: 2\n\td: 3", "f:4: this line is indented with a tab"},
+		{"a: |\n  text\n  \tits own\nb:\n  c: 1\n\td: 2", "f:6: this line is indented with a tab"},
+		{"a: 1\nb: |\n  text\n\tmore", "f:4: this line is indented with a tab"},
+		{"a:\n  b:\n\tc: 2", "f:3: "},
 		{"a: &a [*a]", "once aliases are followed"},
 		{bomb, "once aliases are followed"},
 	} {

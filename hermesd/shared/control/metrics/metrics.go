@@ -93,7 +93,7 @@ func (g *Gatherer) Read(m tocontrol.ReadMetrics) (proto.File, error) {
 
 func (f figures) encode(asJSON bool) ([]byte, error) {
 	if asJSON {
-		return display.EncodeJSON(f)
+		return display.EncodeJSON(f.known())
 	}
 	var text bytes.Buffer
 	f.print(&text)

@@ -109,7 +109,7 @@ func isBots(pol *profile.Policy, name string) bool {
 // unreachable names the hosts of a binding that the profile may not connect to.
 func unreachable(pol *profile.Policy, b tosecretd.Binding) (warnings []string) {
 	for _, host := range b.Hosts {
-		if !reachesAny(pol, host) {
+		if !Reachable(pol, host) {
 			warnings = append(warnings, fmt.Sprintf(
 				"%s is not in egress.allow, so %s cannot be used there; config add egress.allow %s allows it",
 				host, b.Name, shellword.Quote(host.String())))
@@ -121,8 +121,8 @@ func unreachable(pol *profile.Policy, b tosecretd.Binding) (warnings []string) {
 	return warnings
 }
 
-// reachesAny reports whether the profile may connect to a host, or to any that a wildcard stands for.
-func reachesAny(pol *profile.Policy, host hostpattern.Pattern) bool {
+// Reachable reports whether the profile may connect to a host, or to any that a wildcard stands for.
+func Reachable(pol *profile.Policy, host hostpattern.Pattern) bool {
 	port := host.Ports()[0]
 	if _, ok := pol.Reaches(hostpattern.Pattern{Host: host.Host, Wildcard: host.Wildcard}.String(), port); ok {
 		return true

@@ -10,6 +10,7 @@ import (
 	"hermesd/hermesd/shared/control/config/backend"
 	"hermesd/hermesd/shared/control/profile"
 	"hermesd/hermesd/shared/control/store"
+	"hermesd/privsep/lib/spelling"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tosecretd"
 )
@@ -56,9 +57,24 @@ func maySupply(pol *profile.Policy, owner, name string) error {
 	}
 	if !isBound(pol, name) {
 		cure := fmt.Sprintf("ask an administrator to run: hermesctl -p %s secret bind %s HOST", owner, name)
-		return proto.Denied.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it", name)
+		return proto.Denied.Hinted(cure, "no administrator has bound %s to a host, so a tenant cannot set it%s",
+			name, suggestBound(pol, name))
 	}
 	return nil
+}
+
+// suggestBound names the bound credential that name may be a slip for. The result is to be appended to a message.
+func suggestBound(pol *profile.Policy, name string) string {
+	var bound []string
+	for _, b := range pol.Secrets.Bound() {
+		if isBound(pol, b.Name) && otherUse(pol, b.Name) == "" {
+			bound = append(bound, b.Name)
+		}
+	}
+	if nearest := spelling.Nearest(bound, strings.ToUpper(name)); nearest != nil {
+		return "; did you mean " + strings.Join(nearest, " or ") + "?"
+	}
+	return ""
 }
 
 // maySet says why a tenant may not store a value under a name.

@@ -55,22 +55,34 @@ func entriesOf(name string, list layered.OwnList, marked bool) (items []item) {
 	return items
 }
 
-// differences returns nil if two leaves of one key mean the same.
-func differences(found, next layered.Leaf) []tocontrol.Difference {
+// differences returns nil if two leaves of one key mean the same. It leaves out the entries that are kept,
+// although they move between a whole list and an amendment.
+func differences(found, next layered.Leaf, kept []item) []tocontrol.Difference {
 	old, now := itemsOf(found), itemsOf(next)
-	_, isList := found.OwnList()
+	foundList, isList := found.OwnList()
 	switch {
 	case slices.Equal(old, now):
 		return nil
 	case !isList && old != nil && now != nil:
 		return []tocontrol.Difference{{Op: tocontrol.DiffChange, Key: next.Name, Old: old[0].shown, New: now[0].shown}}
 	}
-	diffs := describe(tocontrol.DiffRemove, lacking(old, now))
-	diffs = append(diffs, describe(tocontrol.DiffAdd, lacking(now, old))...)
-	if diffs == nil {
-		return []tocontrol.Difference{{Op: tocontrol.DiffReorder, Key: next.Name}}
+	staying := slices.Clone(kept)
+	for _, it := range kept {
+		it.key += ".add"
+		staying = append(staying, it)
 	}
-	return diffs
+	diffs := describe(tocontrol.DiffRemove, lacking(old, slices.Concat(now, staying)))
+	diffs = append(diffs, describe(tocontrol.DiffAdd, lacking(now, slices.Concat(old, staying)))...)
+	declaredEmpty := entriesOf(next.Name, layered.OwnList{Whole: true}, false)
+	switch nextList, _ := next.OwnList(); {
+	case diffs != nil:
+		return diffs
+	case nextList.Whole == foundList.Whole:
+		return []tocontrol.Difference{{Op: tocontrol.DiffReorder, Key: next.Name}}
+	case nextList.Whole:
+		return describe(tocontrol.DiffAdd, declaredEmpty)
+	}
+	return describe(tocontrol.DiffRemove, declaredEmpty)
 }
 
 // lacking returns the items that others does not have.

@@ -146,7 +146,13 @@ func (p parser) settings(of yamlnode.Entry) (layer *layered.Layer, template yaml
 		}
 	}
 	layer = config.Parse(layered.Profile, p.file, nil, p.report)
+	layer.Strict = true // or apply would take away the setting that was meant
 	layer.Fill(rest, p.lines, p.report)
+	for _, l := range layer.Leaves {
+		if l.Idle() {
+			l.Read(p.report).Warn("hermesd has no such key, so it has no effect")
+		}
+	}
 	return layer, template
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -87,6 +88,67 @@ func TestFaultsOfForm(t *testing.T) {
 		if got := strings.Join(report.Errors, "\n"); !strings.Contains(got, want) {
 			t.Errorf("%q gives %q", text, got)
 		}
+	}
+}
+
+func TestMisspeltKeyIsAFault(t *testing.T) {
+	for settings, want := range map[string]string{
+		"terminal: {container_memroy: 1G}":            "did you mean terminal.container_memory?",
+		"egres: {allow: [a.test]}":                    "did you mean egress?",
+		"acess: {group: ann}":                         "did you mean access?",
+		"container_memory: 1G":                        "indent it below terminal",
+		"telegram: {dm_polcy: disabled}":              "did you mean telegram.dm_policy?",
+		"platforms: {slack: {extra: {alow_from: a}}}": "did you mean platforms.slack.extra.allow_from?",
+	} {
+		for _, file := range []string{"profiles: {p: {%s}}", "templates: {t: {%s}}\nprofiles: {}"} {
+			var report diag.Report
+			Parse("f", fmt.Appendf(nil, file, settings), &report)
+			if len(report.Errors) != 1 || !strings.Contains(report.Errors[0], want) {
+				t.Errorf("%s gives %+v", settings, report)
+			}
+		}
+	}
+}
+
+func TestAgentsKeyIsNoFault(t *testing.T) {
+	for settings, warnings := range map[string]int{
+		"display: {compact: true}":                        1,
+		"terminal: {docker_image: a}":                     1,
+		"security: {website_blocklist: {enabled: true}}":  1,
+		"telegram: {dm_policy: disabled, allow_from: 12}": 0,
+		"egress: {allow: {preset: github}}":               0,
+	} {
+		var report diag.Report
+		Parse("f", []byte("profiles: {p: {"+settings+"}}"), &report)
+		if report.Errors != nil || len(report.Warnings) != warnings {
+			t.Errorf("%s gives %+v", settings, report)
+		}
+	}
+}
+
+func TestKeptEntryIsShownOnce(t *testing.T) {
+	deny := func(list string) []byte { return []byte("egress: {deny: " + list + "}") }
+	for _, c := range []struct{ earlier, found, declared, want string }{
+		{"", "{add: [h]}", "[a]", "add a; keep h; "},
+		{"", "{add: [h]}", "[]", "add []; keep h; "},
+		{"[a]", "[a, h]", "", "remove a; keep h; "},
+	} {
+		_, diffs, err := Merge(deny(c.found), config.ProfileLeaves(deny(c.declared)), config.ProfileLeaves(deny(c.earlier)))
+		got := ""
+		for _, d := range diffs {
+			got += fmt.Sprintf("%s %s; ", d.Op, d.Old+d.New)
+		}
+		if got != c.want || err != nil {
+			t.Errorf("%+v gives %s, %v", c, got, err)
+		}
+	}
+}
+
+func TestTraceFindsAHeading(t *testing.T) {
+	p := Parse("f", []byte("profiles:\n  p:\n    terminal: {env: {A: b}}"), &diag.Report{}).Profiles[0]
+	stored := []byte("terminal:\n  env:\n    A: b\n  timeout: 1\n")
+	if declared, byHand := p.Trace(stored, 2, ""), p.Trace(stored, 4, ""); declared != 3 || byHand != 0 {
+		t.Errorf("the declared key is traced to %d, and the other to %d", declared, byHand)
 	}
 }
 

@@ -61,11 +61,11 @@ func Merge(text []byte, settings, earlier []layered.Leaf) ([]byte, []tocontrol.D
 	var edits []layered.Leaf // one with no Node removes its key
 	for _, k := range keysOf(found, settings, earlier) {
 		next, kept := k.merge()
-		changes := differences(k.found, next)
+		changes := differences(k.found, next, kept)
 		if changes != nil {
 			edits = append(edits, next)
 		}
-		diffs = slices.Concat(diffs, changes, kept)
+		diffs = slices.Concat(diffs, changes, describe(tocontrol.DiffKeep, kept))
 	}
 	if edits == nil {
 		return text, diffs, nil
@@ -130,7 +130,7 @@ func keysOf(found, settings, earlier []layered.Leaf) (keys []key) {
 }
 
 // merge returns what the key becomes, and what it keeps that was set by hand.
-func (k key) merge() (next layered.Leaf, kept []tocontrol.Difference) {
+func (k key) merge() (next layered.Leaf, kept []item) {
 	if found, isList := k.found.OwnList(); isList && !k.displaced {
 		return k.mergeList(found)
 	}
@@ -141,10 +141,10 @@ func (k key) merge() (next layered.Leaf, kept []tocontrol.Difference) {
 	if k.displaced || slices.ContainsFunc(k.earlier, asDeclared) {
 		return withValue(k.found, nil), nil
 	}
-	return k.found, describe(tocontrol.DiffKeep, itemsOf(k.found))
+	return k.found, itemsOf(k.found)
 }
 
-func (k key) mergeList(found layered.OwnList) (next layered.Leaf, kept []tocontrol.Difference) {
+func (k key) mergeList(found layered.OwnList) (next layered.Leaf, kept []item) {
 	byHand := found
 	for _, l := range k.earlier {
 		earlier, _ := l.OwnList()
@@ -164,8 +164,7 @@ func (k key) mergeList(found layered.OwnList) (next layered.Leaf, kept []tocontr
 			byHand.Remove = nil
 		}
 	}
-	kept = describe(tocontrol.DiffKeep, entriesOf(k.found.Name, byHand, false))
-	return withValue(k.found, merged.Node(0)), kept
+	return withValue(k.found, merged.Node(0)), entriesOf(k.found.Name, byHand, false)
 }
 
 func withValue(l layered.Leaf, value *yaml.Node) layered.Leaf {

@@ -24,7 +24,32 @@ func (d Profile) Trace(text []byte, line int, message string) (declaredAt int) {
 			declaredAt = found
 		}
 	}
+	if declaredAt == 0 {
+		top, _ := yamlnode.ValueAt(text, nil) // it has been parsed before
+		return d.traceHeading(top, nil, line)
+	}
 	return declaredAt
+}
+
+// traceHeading is Trace for a line that has only a key, with its value on the lines below.
+func (d Profile) traceHeading(n *yaml.Node, path []string, line int) int {
+	if n == nil || n.Kind != yaml.MappingNode {
+		return 0
+	}
+	for _, e := range yamlnode.Entries(n) {
+		heading := layered.Leaf{Path: append(slices.Clip(path), e.Key.Value)}
+		at := slices.IndexFunc(d.Settings, func(l layered.Leaf) bool { return overlap(l, heading) })
+		if at < 0 {
+			continue
+		}
+		if e.Key.Line == line && e.Value.Line > line {
+			return d.Settings[at].Node.Line
+		}
+		if found := d.traceHeading(e.Value, heading.Path, line); found != 0 {
+			return found
+		}
+	}
+	return 0
 }
 
 func trace(stored *yaml.Node, declared layered.Leaf, line int) int {

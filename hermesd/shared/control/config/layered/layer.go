@@ -4,6 +4,7 @@
 package layered
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -28,6 +29,7 @@ type Layer struct {
 	File   string
 	Leaves []Leaf
 	Source []byte // the text, which is kept only of the managed file
+	Strict bool   // a key that resembles one of ours is an error, and not a warning
 
 	schema *Schema
 }
@@ -41,6 +43,12 @@ type Leaf struct {
 	Layer *Layer
 
 	merged *mergedList // set once an amendment has been made a whole list
+}
+
+// Idle reports whether the leaf is none of our keys in any spelling, and has drawn no warning for that.
+func (l Leaf) Idle() bool {
+	s := l.Layer.schema
+	return s.KeyAt(l.Path) == nil && l.Key == nil && !slices.ContainsFunc(s.Unenforced, l.Touches)
 }
 
 // Within reports whether name is key or below it.

@@ -59,7 +59,7 @@ func (p parser) walk(path []string, n *yaml.Node, line int) {
 	name := strings.Join(path, ".")
 	key, section := p.schema.Lookup(path)
 	if key == nil && !section {
-		fault, fatal := p.schema.unknown(path, n.Kind == yaml.MappingNode)
+		fault, fatal := p.schema.unknown(path, n.Kind == yaml.MappingNode, p.layer.Strict)
 		if fatal {
 			p.fail(line, "%s", fault)
 			return

@@ -12,7 +12,7 @@ import (
 
 // unknown says what to make of a path that is neither a key nor a section of ours. With
 // no fault, it belongs to the agent.
-func (s *Schema) unknown(path []string, holdsKeys bool) (fault string, fatal bool) {
+func (s *Schema) unknown(path []string, holdsKeys, strict bool) (fault string, fatal bool) {
 	name, last := strings.Join(path, "."), path[len(path)-1]
 	before, _, _ := strings.Cut(strings.ReplaceAll(last, "=", ":"), ":")
 	mistyped := s.mistypedKey(path)
@@ -27,8 +27,10 @@ func (s *Schema) unknown(path []string, holdsKeys bool) (fault string, fatal boo
 		return "write a colon and a space between " + before + " and its value", true
 	case slices.Contains(s.Unenforced, name):
 		return "this version of hermesd does not act on " + name, false
+	case slices.Contains(s.Lookalikes, name), s.KeyAt(path) != nil:
+		return "", false
 	}
-	hint := s.Suggest(path)
+	hint := cmp.Or(s.Suggest(path), s.suggestOtherSpelling(path))
 	if len(path) == 1 && !holdsKeys && hint == "" {
 		hint = s.suggestSection(name)
 	}
@@ -36,7 +38,7 @@ func (s *Schema) unknown(path []string, holdsKeys bool) (fault string, fatal boo
 	case slices.Contains(s.OwnSections, path[0]):
 		return "unknown key " + name + cmp.Or(hint, s.listKeys(path[:len(path)-1])), true
 	case hint != "":
-		return "hermesd has no key " + name + hint, false
+		return "hermesd has no key " + name + hint, strict
 	}
 	return "", false
 }
@@ -87,6 +89,21 @@ func (s *Schema) Suggest(path []string) string {
 		return ""
 	}
 	return "; did you mean " + best + "?"
+}
+
+// suggestOtherSpelling is Suggest for the paths at which [Schema.UsualPath] finds a key.
+func (s *Schema) suggestOtherSpelling(path []string) string {
+	var known []string
+	for _, k := range s.Keys {
+		meant := sibling(path, k.path[len(k.path)-1])
+		if usual := s.UsualPath(meant); !slices.Equal(usual, meant) && k.isAtOrBelow(usual) {
+			known = append(known, meant[len(meant)-1])
+		}
+	}
+	if nearest := spelling.Nearest(known, strings.ToLower(path[len(path)-1])); nearest != nil {
+		return "; did you mean " + strings.Join(sibling(path, nearest[0]), ".") + "?"
+	}
+	return ""
 }
 
 // maxListed is how many of a section's keys a message names.

@@ -59,7 +59,7 @@ func (l Leaf) checkTyping(lines []string, report *diag.Report) bool {
 		c.Fail("the key %s", mistype.Has(r))
 	}
 	switch kind := l.listKind(); {
-	case l.Amends():
+	case l.Amends(), kind.takesForAmendment(l.Node):
 		c.amendment(kind)
 	case kind != NotAList:
 		c.entriesOf(kind, l.Node)
@@ -67,6 +67,15 @@ func (l Leaf) checkTyping(lines []string, report *diag.Report) bool {
 		c.texts(l.Node)
 	}
 	return len(report.Errors) == before
+}
+
+// takesForAmendment reports whether keys in place of a list can only have been meant as add and remove.
+func (kind ListKind) takesForAmendment(n *yaml.Node) bool {
+	if kind == NotAList || kind == RecordList || n.Kind != yaml.MappingNode || n.Content == nil {
+		return false
+	}
+	_, isPreset := unreported(n).PresetName()
+	return !isPreset
 }
 
 func (c typingCheck) amendment(kind ListKind) {

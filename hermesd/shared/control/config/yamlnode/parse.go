@@ -8,7 +8,9 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -69,7 +71,28 @@ func Explain(file string, data []byte, err error) *SyntaxError {
 	m := parserError.FindStringSubmatch(err.Error())
 	near, _ := strconv.Atoi(cmp.Or(m[1], "1"))
 	line, text := mistype.Explain(data, near, m[2])
+	if tab := tabLine(data, err); tab > 0 {
+		line, text = tab, "this line is indented with a tab; YAML is indented with spaces, not tabs"
+	}
 	return &SyntaxError{File: file, Line: line, Text: text}
+}
+
+// tabLine returns the line of the tab that err is about, or 0. The parser names the line of the value before it.
+// A text may have tabs of its own, so this looks for the shortest part of the file that has the error.
+func tabLine(data []byte, err error) int {
+	isOfTab := func(err error) bool { return err != nil && strings.Contains(err.Error(), "found a tab character") }
+	if !isOfTab(err) {
+		return 0
+	}
+	tabs := regexp.MustCompile(`(?m)^ *\t`).FindAllIndex(data, -1)
+	at := sort.Search(len(tabs), func(i int) bool {
+		_, err := Parse(data[:tabs[i][1]])
+		return isOfTab(err)
+	})
+	if at == len(tabs) {
+		return 0
+	}
+	return 1 + bytes.Count(data[:tabs[at][0]], []byte("\n"))
 }
 
 // Keyed returns the keys of a file as a mapping, which has no aliases left in it.
