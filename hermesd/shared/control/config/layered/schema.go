@@ -30,8 +30,6 @@ type Schema struct {
 	DottedSection string
 	// Unenforced are names that must not pass in silence, although they are no keys.
 	Unenforced []string
-	// Lookalikes are the agent's own keys that would pass for misspellings of ours.
-	Lookalikes []string
 	// UsualPath returns where Keys has a setting that may be written at other paths too.
 	UsualPath func(path []string) []string
 	// Verbatim reports whether ${VAR} stays as it is in the named key.

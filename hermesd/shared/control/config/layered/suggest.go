@@ -27,7 +27,7 @@ func (s *Schema) unknown(path []string, holdsKeys, strict bool) (fault string, f
 		return "write a colon and a space between " + before + " and its value", true
 	case slices.Contains(s.Unenforced, name):
 		return "this version of hermesd does not act on " + name, false
-	case slices.Contains(s.Lookalikes, name), s.KeyAt(path) != nil:
+	case s.KeyAt(path) != nil: // another spelling of a key
 		return "", false
 	}
 	hint := cmp.Or(s.Suggest(path), s.suggestOtherSpelling(path))
