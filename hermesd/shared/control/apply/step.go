@@ -185,7 +185,8 @@ func (s *step) preview(old store.Files) {
 	}
 	for _, warning := range report.Warnings {
 		_, text := cutPlace(warning, p.profiles.Path(s.Name, proto.Config))
-		if !p.said[text] && !slices.ContainsFunc(s.Needless, func(end string) bool { return strings.HasSuffix(text, end) }) {
+		endsWith := func(end string) bool { return strings.HasSuffix(text, end) }
+		if !p.said[text] && !slices.ContainsFunc(s.Needless, endsWith) {
 			s.report.Warnings = append(s.report.Warnings, s.locate(warning))
 		}
 	}

@@ -133,7 +133,8 @@ func TestKeptEntryIsShownOnce(t *testing.T) {
 		{"", "{add: [h]}", "[]", "add []; keep h; "},
 		{"[a]", "[a, h]", "", "remove a; keep h; "},
 	} {
-		_, diffs, err := Merge(deny(c.found), config.ProfileLeaves(deny(c.declared)), config.ProfileLeaves(deny(c.earlier)))
+		declared := config.ProfileLeaves(deny(c.declared))
+		_, diffs, err := Merge(deny(c.found), declared, config.ProfileLeaves(deny(c.earlier)))
 		got := ""
 		for _, d := range diffs {
 			got += fmt.Sprintf("%s %s; ", d.Op, d.Old+d.New)
