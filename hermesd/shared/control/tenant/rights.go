@@ -57,7 +57,7 @@ func maySupply(pol *profile.Policy, owner, name string) error {
 func suggestBound(pol *profile.Policy, name string) string {
 	var bound []string
 	for _, b := range pol.Secrets.Bound() {
-		if isBound(pol, b.Name) && otherUse(pol, b.Name) == "" {
+		if secrets.IsBound(pol, b.Name) && otherUse(pol, b.Name) == "" {
 			bound = append(bound, b.Name)
 		}
 	}
