@@ -24,6 +24,7 @@ func TestApplyWarnsOnceAtTheFilesLine(t *testing.T) {
     egress: {allow: [api.team.test]}
     credentials:
       API_TOKEN: {hosts: [api.taem.test, api.team.test]}
+      ANTHROPIC_API_KEY: {hosts: [api.anthropic.com]} # which its value will allow
 profiles:
   ann: {template: dev}
   bob: {template: dev}
