@@ -104,14 +104,14 @@ func describe(e toaudit.Event) string {
 		add(true, "status "+strconv.Itoa(*e.Status))
 	}
 	if e.Argv != nil { // before the arguments, which could otherwise pass for these
-		add(e.Key != "", strings.Trim(strconv.Quote(e.Key), `"`))
+		add(e.Key+e.Value != "", strings.Trim(strconv.Quote(e.Key), `"`))
 		add(e.Dir != "", "-C "+strconv.Quote(e.Dir))
 		if e.Wrapper > 0 && e.Wrapper < len(e.Argv) {
 			add(true, "wrapped")
 			e.Argv = e.Argv[e.Wrapper:]
 		}
 		add(true, "--")
-		e.Key = ""
+		e.Key, e.Value = "", ""
 	}
 	for _, arg := range e.Argv {
 		if arg == "" || strings.ContainsAny(arg, " \"'()\\") {
@@ -125,9 +125,10 @@ func describe(e toaudit.Event) string {
 		add(true, hostpattern.Pattern{Host: e.Host, Port: e.Port}.String()+e.Path)
 	}
 	add(e.Host != "" && e.Port == 0, e.Host)
+	add(e.Host == "" && e.Path != "", e.Path)
 	add(e.Address != "", "at "+e.Address)
 	add(e.Credentials != nil, cli.Commas(e.Credentials))
-	add(e.Key != "", strings.TrimSpace(e.Key+" "+e.Value))
+	add(e.Key+e.Value != "", strings.TrimSpace(e.Key+" "+e.Value))
 	add(e.Reason != "", "("+e.Reason+")")
 	return strings.Join(words, " ")
 }
