@@ -79,7 +79,7 @@ func printer(c *cli.Client, name string, all bool, since time.Time) func([]byte,
 // deleted profile's log would keep its room on the disk.
 func (l *logReader) finish(use func([]byte, toaudit.Entry)) {
 	_ = l.drain(parsed(use)) // the log is given up in any case
-	l.close()
+	l.file.Close()
 }
 
 // openLogs adds to logs the profile's, or every profile's and the daemon's, and drops those that are deleted.
