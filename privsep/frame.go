@@ -30,6 +30,7 @@ const (
 
 // On the wire a frame is this header in little-endian order, the name of the message's
 // Go type, and the message as JSON. Its descriptors ride on the first byte.
+// A message that has the methods Tail and SetTail is followed by the bytes that they pass.
 const headerSize = 4 + 4 + 8 + 1 + 1 // body size, id, present, kind, name size
 
 type frame struct {
@@ -37,6 +38,7 @@ type frame struct {
 	id      uint32
 	name    string
 	body    []byte
+	tail    []byte // is sent after body, and read as a part of it
 	present uint64 // bit n is set if the message's nth *os.File field is not nil
 	files   []*os.File
 }
@@ -59,14 +61,18 @@ func encode(k kind, id uint32, v reflect.Value) (frame, error) {
 			f.files = append(f.files, slot.Interface().(*os.File))
 		}
 	}
+	message := v.Interface()
 	var err error
-	f.body, err = json.Marshal(v.Interface())
+	f.body, err = json.Marshal(message)
+	if m, ok := message.(interface{ Tail() []byte }); ok {
+		f.tail = m.Tail()
+	}
 	switch {
 	case err != nil:
 	case len(slots) > maxFiles:
 		err = fmt.Errorf("%s has %d descriptors; the limit is %d", f.name, len(slots), maxFiles)
-	case len(f.body) > MaxFrame:
-		err = fmt.Errorf("%s takes %d bytes; the limit is %d", f.name, len(f.body), MaxFrame)
+	case f.size() > MaxFrame:
+		err = fmt.Errorf("%s takes %d bytes; the limit is %d", f.name, f.size(), MaxFrame)
 	}
 	if err != nil {
 		CloseAll(f.files)
@@ -83,6 +89,9 @@ func decode(f frame, to reflect.Value) error {
 		to.Elem().SetZero()
 		// The decoder's own words may quote the body, which may be a secret.
 		return violation("malformed %q", f.name)
+	}
+	if m, ok := to.Interface().(interface{ SetTail([]byte) }); ok {
+		m.SetTail(f.body[dec.InputOffset():])
 	}
 	slots := fileSlots(to.Elem(), nil)
 	if bits.Len64(f.present) > len(slots) {
@@ -121,13 +130,17 @@ func fileSlots(v reflect.Value, slots []reflect.Value) []reflect.Value {
 	return slots
 }
 
+func (f frame) size() int { return len(f.body) + len(f.tail) }
+
 func (f frame) bytes() []byte {
-	b := make([]byte, 0, headerSize+len(f.name)+len(f.body))
-	b = binary.LittleEndian.AppendUint32(b, uint32(len(f.body)))
+	b := make([]byte, 0, headerSize+len(f.name)+f.size())
+	b = binary.LittleEndian.AppendUint32(b, uint32(f.size()))
 	b = binary.LittleEndian.AppendUint32(b, f.id)
 	b = binary.LittleEndian.AppendUint64(b, f.present)
 	b = append(b, byte(f.kind), byte(len(f.name)))
-	return append(append(b, f.name...), f.body...)
+	b = append(b, f.name...)
+	b = append(b, f.body...)
+	return append(b, f.tail...)
 }
 
 // readFrame reads one frame from r, which buffers sock.

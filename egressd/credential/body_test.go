@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -43,7 +44,7 @@ func TestBodySlot(t *testing.T) {
 		want := strings.NewReplacer("FILLED", filled, "KEPT", standIn).Replace(c.body)
 		r := httptest.NewRequestWithContext(t.Context(), "POST", "https://"+c.host, strings.NewReader(sent))
 		r.Header.Set("Content-Type", c.kind)
-		used, err := Inject(r, bound(tosecretd.Slots{Body: "token"}))
+		used, err := Inject(r, tokenpack.Pack{}, bound(tosecretd.Slots{Body: "token"}), nil)
 		check(t, err)
 		got, _ := io.ReadAll(r.Body)
 		if string(got) != want || r.ContentLength != int64(len(want)) || (used == nil) != (sent == want) {

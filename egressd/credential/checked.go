@@ -41,14 +41,14 @@ type checked struct {
 	err        error
 }
 
-func newChecked(resp *http.Response, open decoder, all *forms) *checked {
+func newChecked(resp *http.Response, open decoder, all *secrets) *checked {
 	c := &checked{
 		Closer: resp.Body,
 		ctx:    context.Background(),
 		source: &source{from: bufio.NewReaderSize(resp.Body, 32<<10)},
 		ended:  func() { all.header(resp.Trailer) },
-		plain:  searcher{forms: all},
-		raw:    searcher{forms: all},
+		plain:  searcher{forms: all.spelled()},
+		raw:    searcher{forms: all.spelled()},
 		buffer: make([]byte, stepSize),
 	}
 	c.decoded = &lazy{open: func() (io.Reader, error) { return open(c.source) }}

@@ -125,7 +125,7 @@ func unreadable(encoding string) error {
 // decode deals with the compression of a server that ignored Accept-Encoding, or that labels its
 // files so. Either it leaves the body intact, and checked as it is read, or it leaves one that is
 // not compressed, for the caller to scrub.
-func decode(resp *http.Response, all *forms) (intact bool, err error) {
+func decode(resp *http.Response, all *secrets) (intact bool, err error) {
 	codings, err := codingsOf(resp)
 	if codings == nil {
 		return false, err

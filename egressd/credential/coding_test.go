@@ -17,6 +17,7 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -64,7 +65,7 @@ func encoded(t *testing.T, path, coding string, length int, body io.Reader) (htt
 		ContentLength: int64(length),
 		Body:          io.NopCloser(body),
 	}
-	check(t, Scrub(resp, bound(tosecretd.Slots{})))
+	check(t, Scrub(resp, tokenpack.Pack{}, bound(tosecretd.Slots{})))
 	return resp.Header, resp.Body
 }
 

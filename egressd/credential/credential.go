@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"hermesd/privsep/lib/placeholder"
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -31,7 +32,6 @@ var usualHeaders = []string{
 
 // An exchange is what Inject leaves for Scrub, in the request's context.
 type exchange struct {
-	forms *forms     // of the values
 	basic []form     // the Basic credentials and signatures that were sent, and what the client had written
 	asked *byteRange // the client's range, if a wider one was sent
 	// whole is the length of the compressed body that was fetched in place of a range of it, or 0.
@@ -44,10 +44,10 @@ type exchangeKey struct{}
 // returns the names of those that it used. It also limits the request to the encodings
 // that Scrub can read. If it fails, the request must not be sent.
 // The values of hidden are only kept out of the response.
-func Inject(r *http.Request, credentials []tosecretd.Credential, hidden ...tosecretd.Credential) ([]string, error) {
+func Inject(r *http.Request, pack tokenpack.Pack, credentials, hidden []tosecretd.Credential) ([]string, error) {
 	var used []string
 	x := &exchange{}
-	for _, c := range credentials {
+	for _, c := range append(InHeader(pack, r.Header), credentials...) {
 		inHeader, err := x.injectHeaders(r.Header, c)
 		inQuery := injectQuery(r.URL, c)
 		inPath := injectPath(r.URL, c)
@@ -66,15 +66,42 @@ func Inject(r *http.Request, credentials []tosecretd.Credential, hidden ...tosec
 		}
 		used = append(used, c.Name)
 	}
-	x.forms = formsOf(append(slices.Clip(credentials), hidden...))
-	if x.forms != nil {
+	longest := pack.Longest()
+	for _, c := range slices.Concat(credentials, hidden) {
+		for _, text := range tokenpack.Spellings(c.Value) {
+			longest = max(longest, len(text))
+		}
+	}
+	if longest > 0 {
 		r.Header.Set("Accept-Encoding", "identity")
 		r.Header.Del("Grpc-Accept-Encoding")
 		r.Header.Del("Sec-Websocket-Extensions")
-		x.asked = widenRange(r, int64(x.forms.Longest()))
+		x.asked = widenRange(r, int64(longest))
 		*r = *r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	}
 	return used, nil
+}
+
+// InHeader returns the packed tokens whose placeholders are anywhere in a header, in the order of their names.
+func InHeader(pack tokenpack.Pack, header http.Header) (named []tosecretd.Credential) {
+	for _, values := range header {
+		for _, text := range values {
+			named = pack.AppendNamed(named, []byte(text))
+			named = pack.AppendNamed(named, []byte(BasicLogin(text)))
+		}
+	}
+	slices.SortFunc(named, func(a, b tosecretd.Credential) int { return strings.Compare(a.Name, b.Name) })
+	return named
+}
+
+// BasicLogin returns the user name and password in a header's value, if it has any.
+func BasicLogin(text string) string {
+	scheme, encoded, _ := strings.Cut(text, " ")
+	if !strings.EqualFold(scheme, "Basic") {
+		return ""
+	}
+	pair, _ := base64.RawStdEncoding.DecodeString(strings.Trim(encoded, " ="))
+	return string(pair)
 }
 
 // swap replaces the first placeholder in text.

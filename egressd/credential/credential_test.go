@@ -19,6 +19,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -29,6 +30,15 @@ const (
 
 func bound(slots tosecretd.Slots) []tosecretd.Credential {
 	return []tosecretd.Credential{{Name: "KEY", Value: value, Placeholder: standIn, Slots: slots}}
+}
+
+// packed returns credentials as secretd sends them.
+func packed(t *testing.T, credentials []tosecretd.Credential) (tokenpack.Pack, []tosecretd.Credential) {
+	t.Helper()
+	encoded, others := tokenpack.New(credentials)
+	pack, err := tokenpack.Open(encoded)
+	check(t, err)
+	return pack, others
 }
 
 func basic(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
@@ -58,7 +68,8 @@ func TestHeaderSlots(t *testing.T) {
 	} {
 		r := httptest.NewRequest("GET", "/"+standIn+"?key="+standIn, nil)
 		r.Header.Set(c.name, c.sent)
-		used, err := Inject(r, bound(tosecretd.Slots{Header: c.slot}))
+		pack, others := packed(t, bound(tosecretd.Slots{Header: c.slot}))
+		used, err := Inject(r, pack, others, nil)
 		got := r.Header.Get(c.name)
 		inURL := strings.Contains(r.URL.String(), "real")
 		if got != c.want || err != nil || (used != nil) != (c.sent != c.want) || inURL {
@@ -77,7 +88,7 @@ func TestURLSlots(t *testing.T) {
 		"/other/bot$P":      "/other/bot$P",
 	} {
 		r := httptest.NewRequest("GET", fill.Replace(sent), nil)
-		_, err := Inject(r, bound(tosecretd.Slots{Query: "key", Paths: []string{"/bot"}}))
+		_, err := Inject(r, tokenpack.Pack{}, bound(tosecretd.Slots{Query: "key", Paths: []string{"/bot"}}), nil)
 		if err != nil || r.URL.RequestURI() != fill.Replace(want) {
 			t.Errorf("%s: got %s, %v", sent, r.URL.RequestURI(), err)
 		}
@@ -90,10 +101,10 @@ func TestRefusalOnlyWhenUsed(t *testing.T) {
 		"line break":        {Placeholder: standIn, Value: "a\r\nX-Evil: 1"},
 	} {
 		r := httptest.NewRequest("GET", "/", nil)
-		_, err := Inject(r, []tosecretd.Credential{c})
+		_, err := Inject(r, tokenpack.Pack{}, []tosecretd.Credential{c}, nil)
 		check(t, err)
 		r.Header.Set("Authorization", standIn)
-		if _, err := Inject(r, []tosecretd.Credential{c}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Inject(r, tokenpack.Pack{}, []tosecretd.Credential{c}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
@@ -108,12 +119,13 @@ func fetch(t *testing.T, method string, header http.Header, handler http.Handler
 	if header != nil {
 		r.Header = header
 	}
-	_, err := Inject(r, bound(tosecretd.Slots{}))
+	pack, others := packed(t, bound(tosecretd.Slots{}))
+	_, err := Inject(r, pack, others, nil)
 	check(t, err)
 	resp, err := server.Client().Transport.RoundTrip(r)
 	check(t, err)
 	defer resp.Body.Close()
-	if err := Scrub(resp, bound(tosecretd.Slots{})); err != nil {
+	if err := Scrub(resp, pack, others); err != nil {
 		return nil, "", err
 	}
 	body, err := io.ReadAll(resp.Body)
@@ -210,7 +222,7 @@ func TestRanges(t *testing.T) {
 func scrubbed(t *testing.T, resp *http.Response, credentials []tosecretd.Credential) io.ReadCloser {
 	t.Helper()
 	resp.ContentLength = -1
-	check(t, Scrub(resp, credentials))
+	check(t, Scrub(resp, tokenpack.Pack{}, credentials))
 	return resp.Body
 }
 

@@ -2,21 +2,12 @@ package credential
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/json"
-	"net/url"
 	"slices"
-	"strings"
 
 	"hermesd/egressd/sieve"
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
-
-// minEncoded is the length below which a piece of base64 turns up by chance.
-const minEncoded = 8
-
-// usualSpellings is how many a value has that needs no escapes: itself, and three in base64.
-const usualSpellings = 4
 
 // A form is one spelling of a value, and what a response gets in its place.
 type form struct{ secret, standIn []byte }
@@ -30,10 +21,10 @@ type forms struct {
 
 // formsOf lists the spellings in which a server is likely to repeat the values. It returns nil for none.
 func formsOf(credentials []tosecretd.Credential, more ...form) *forms {
-	all := append(make([]form, 0, len(more)+usualSpellings*len(credentials)), more...)
+	all := slices.Clone(more)
 	for _, c := range credentials {
 		standIn := []byte(c.Placeholder)
-		for _, text := range spellings(c.Value) {
+		for _, text := range tokenpack.Spellings(c.Value) {
 			all = append(all, form{[]byte(text), standIn})
 		}
 	}
@@ -46,33 +37,6 @@ func formsOf(credentials []tosecretd.Credential, more ...form) *forms {
 		secrets[i] = f.secret
 	}
 	return &forms{Sieve: sieve.New(secrets), list: all}
-}
-
-// spellings returns the distinct ways to write a value.
-func spellings(value string) []string {
-	texts := append(make([]string, 0, usualSpellings), value)
-	if strings.ContainsFunc(value, mayBeEscaped) {
-		quoted, _ := json.Marshal(value)
-		inJSON := string(quoted[1 : len(quoted)-1])
-		texts = append(texts, strings.TrimSpace(value), url.QueryEscape(value), url.PathEscape(value),
-			inJSON, strings.ReplaceAll(inJSON, "/", `\/`))
-	}
-	// A user name of any length may stand before the value, which shifts its base64.
-	padded := append(make([]byte, 2, 2+len(value)), value...)
-	for shift := range 3 {
-		encoded := base64.RawStdEncoding.EncodeToString(padded[2-shift:])
-		if from, to := (8*shift+5)/6, 8*(shift+len(value))/6; to-from >= minEncoded {
-			texts = append(texts, encoded[from:to])
-		}
-	}
-	slices.Sort(texts)
-	return slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" })
-}
-
-// mayBeEscaped is false of the characters that URLs and JSON always have as they are.
-func mayBeEscaped(r rune) bool {
-	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '_' || r == '.'
-	return !plain
 }
 
 // sameLength returns forms whose stand-ins move no byte, for where a length is already promised.
@@ -106,12 +70,4 @@ func (all *forms) tailOf(text []byte, whole bool) int {
 		return len(text)
 	}
 	return all.Unfinished(text)
-}
-
-func (all *forms) text(s string) string {
-	if !all.Contains([]byte(s)) {
-		return s
-	}
-	out, _ := all.replace(nil, []byte(s), true)
-	return string(out)
 }

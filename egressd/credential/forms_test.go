@@ -1,30 +1,13 @@
 package credential
 
 import (
-	"encoding/json"
 	"math/rand/v2"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
-)
 
-func TestEveryEscapedSpellingIsListed(t *testing.T) {
-	for c := range 256 {
-		value := "secret" + string([]byte{byte(c)})
-		quoted, _ := json.Marshal(value)
-		inJSON := string(quoted[1 : len(quoted)-1])
-		escaped := []string{
-			value, strings.TrimSpace(value), url.QueryEscape(value), url.PathEscape(value),
-			inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
-		}
-		for _, text := range escaped {
-			if !slices.Contains(spellings(value), text) {
-				t.Errorf("%q is not among the spellings of %q", text, value)
-			}
-		}
-	}
-}
+	"hermesd/privsep/lib/tokenpack"
+)
 
 // Long secrets are searched for in strides, which TestAnyCut's are too short to have.
 func TestAnyCutOfLongSecrets(t *testing.T) {
@@ -39,7 +22,7 @@ func TestAnyCutOfLongSecrets(t *testing.T) {
 	for range 300 {
 		a := word(8 + random.IntN(50))
 		b := a[:random.IntN(len(a))] + word(8+random.IntN(20))
-		pieces := slices.Concat(spellings(a), spellings(b))
+		pieces := slices.Concat(tokenpack.Spellings(a), tokenpack.Spellings(b))
 		var text strings.Builder
 		for range 40 {
 			piece := pieces[random.IntN(len(pieces))]

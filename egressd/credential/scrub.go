@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -18,7 +18,7 @@ const maxWhole = 128 << 10
 
 // Scrub replaces values with placeholders in a response's headers, and in its body and
 // trailers as they are read. If it fails, the response must not be passed on.
-func Scrub(resp *http.Response, credentials []tosecretd.Credential) error {
+func Scrub(resp *http.Response, pack tokenpack.Pack, credentials []tosecretd.Credential) error {
 	x := &exchange{}
 	head := false
 	if r := resp.Request; r != nil {
@@ -27,10 +27,7 @@ func Scrub(resp *http.Response, credentials []tosecretd.Credential) error {
 		}
 		head = r.Method == http.MethodHead
 	}
-	all := x.forms
-	if all == nil || x.basic != nil {
-		all = formsOf(credentials, x.basic...)
-	}
+	all := secretsOf(pack, credentials, x.basic)
 	if all == nil {
 		return nil
 	}
@@ -38,7 +35,7 @@ func Scrub(resp *http.Response, credentials []tosecretd.Credential) error {
 	all.header(resp.Header)
 	all.header(resp.Trailer)
 	if resp.StatusCode == http.StatusSwitchingProtocols {
-		return scrubUpgrade(resp, all)
+		return scrubUpgrade(resp, all.spelled())
 	}
 	bodiless := head || resp.StatusCode == http.StatusNoContent || resp.StatusCode == http.StatusNotModified
 	if bodiless || resp.Body == nil || resp.ContentLength == 0 {
@@ -48,7 +45,7 @@ func Scrub(resp *http.Response, credentials []tosecretd.Credential) error {
 }
 
 // scrubBody replaces the body with one that is scrubbed in the way that its framing allows.
-func scrubBody(resp *http.Response, all *forms, x *exchange) error {
+func scrubBody(resp *http.Response, all *secrets, x *exchange) error {
 	intact, err := decode(resp, all)
 	if err != nil {
 		return err
@@ -56,49 +53,47 @@ func scrubBody(resp *http.Response, all *forms, x *exchange) error {
 	if intact {
 		return x.cutRange(resp)
 	}
-	body := &stream{forms: all, from: resp.Body, Closer: resp.Body, ended: func() { all.header(resp.Trailer) }}
+	body := &stream{from: resp.Body, Closer: resp.Body, ended: func() { all.header(resp.Trailer) }}
 	resp.Body = body
 	switch kind := strings.ToLower(resp.Header.Get("Content-Type")); {
 	case resp.StatusCode == http.StatusPartialContent:
-		body.forms = all.sameLength()
+		body.forms = all.spelled().sameLength()
 		return x.asked.narrow(resp)
 	case strings.HasPrefix(kind, "application/grpc") && !strings.Contains(kind, "-text"):
+		body.forms = all.spelled()
 		body.inFrames(grpcFrame)
-	case resp.ContentLength < 0:
-	case strings.HasPrefix(kind, "text/event-stream"):
+	case resp.ContentLength < 0 || strings.HasPrefix(kind, "text/event-stream"):
+		body.forms = all.spelled()
 		setLength(resp, -1)
 	case resp.ContentLength > maxWhole:
-		body.forms = all.sameLength()
+		body.forms = all.spelled().sameLength()
 	default:
 		text := make([]byte, resp.ContentLength)
 		if _, err := io.ReadFull(body.from, text); err != nil {
 			return err
 		}
-		text, _ = all.replace(make([]byte, 0, len(text)), text, true)
-		body.ready = text // the stream goes on to the end of the body, where the trailers are
+		text = all.whole(text)
+		resp.Body = readCloser{io.MultiReader(bytes.NewReader(text), ending{body.from, body.ended}), body.Closer}
 		setLength(resp, int64(len(text)))
 	}
 	return nil
 }
 
-// header scrubs values, and drops a field whose name holds a secret in another case.
-func (all *forms) header(header http.Header) {
-	for name, values := range header {
-		for i := range values {
-			values[i] = all.text(values[i])
-		}
-		for _, f := range slices.Backward(all.list) {
-			if len(name) < len(f.secret) {
-				break
-			}
-			if len(f.secret) < minEncoded {
-				continue
-			}
-			if bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(f.secret)) {
-				delete(header, name)
-			}
-		}
+// An ending follows a body that has been read to its stated length, and goes on to where its trailers are.
+type ending struct {
+	from  io.Reader
+	ended func()
+}
+
+func (e ending) Read(p []byte) (int, error) {
+	n, err := e.from.Read(p)
+	if n > 0 {
+		return 0, errors.New("the body is longer than its Content-Length")
 	}
+	if errors.Is(err, io.EOF) {
+		e.ended()
+	}
+	return 0, err
 }
 
 func setLength(resp *http.Response, length int64) {

@@ -15,6 +15,7 @@ import (
 	"hermesd/egressd/unfilled"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/credkind/aws"
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -29,6 +30,7 @@ type Request struct {
 	// Unfilled is told of a placeholder that leaves unreplaced.
 	Unfilled func(*refusal.Refusal)
 
+	tokens tokenpack.Pack // Pack, opened
 	used   []string
 	signed *sigv4.Request  // nil unless it was signed with a stand-in
 	watch  *unfilled.Watch // nil if its host has no credential
@@ -37,8 +39,11 @@ type Request struct {
 // Fill gives out its credentials, and returns the names of those that it used.
 // If it fails, the request must not be sent.
 func (r *Request) Fill(out *http.Request) (used []string, err error) {
-	if len(r.Credentials) == 0 && len(r.AWS) == 0 {
+	if len(r.Pack) == 0 && len(r.Credentials) == 0 && len(r.AWS) == 0 {
 		return nil, nil
+	}
+	if r.tokens, err = tokenpack.Open(r.Pack); err != nil {
+		return nil, err
 	}
 	var hidden, standIns []tosecretd.Credential
 	for _, key := range r.AWS {
@@ -51,9 +56,9 @@ func (r *Request) Fill(out *http.Request) (used []string, err error) {
 		}
 	}
 	if r.Sealed(out) {
-		used, err = credential.Inject(out, r.Credentials)
+		used, err = credential.Inject(out, r.tokens, r.Credentials, nil)
 	} else {
-		used, err = credential.Inject(out, r.Credentials, hidden...)
+		used, err = credential.Inject(out, r.tokens, r.Credentials, hidden)
 	}
 	if err == nil {
 		r.signed, err = r.signed.Rehashed(out)

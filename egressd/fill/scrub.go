@@ -10,18 +10,19 @@ import (
 	"hermesd/egressd/credential"
 	"hermesd/egressd/tokenswap"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
 // Scrubs reports whether the response may hold a real value.
-func (r *Request) Scrubs() bool { return len(r.Credentials)+len(r.TokenEndpoints) > 0 }
+func (r *Request) Scrubs() bool { return len(r.Pack)+len(r.Credentials)+len(r.TokenEndpoints) > 0 }
 
 // Scrub takes every real value out of a response. If it fails, the response must not be passed on.
 func (r *Request) Scrub(resp *http.Response) error {
 	if err := r.tendTokens(resp); err != nil {
 		return err
 	}
-	return credential.Scrub(resp, r.Credentials)
+	return credential.Scrub(resp, r.tokens, r.Credentials)
 }
 
 // tendTokens tells secretd what a response means for the tokens that it holds: that one was refused,
@@ -43,9 +44,9 @@ func (r *Request) tendTokens(resp *http.Response) error {
 		return fmt.Errorf("it is that of credentials.%s.exchange.url, and %w", endpoint.Name, err)
 	}
 	req := resp.Request
-	resp.Request = nil // or Scrub would look only for what the request was sent with
+	resp.Request = nil // or Scrub would cut a range from it twice
 	defer func() { resp.Request = req }()
-	return credential.Scrub(resp, issued)
+	return credential.Scrub(resp, tokenpack.Pack{}, issued)
 }
 
 // tokenEndpoint returns the one that the request is for. Of several credentials that are traded there,

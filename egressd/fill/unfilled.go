@@ -14,6 +14,7 @@ import (
 func (r *Request) lookFor(standIns []tosecretd.Credential, authenticated bool) {
 	isUnfillable := func(c tosecretd.Credential) bool { return c.Placeholder == c.Value || c.Refusal != "" }
 	r.watch = &unfilled.Watch{
+		Pack:          r.tokens,
 		Credentials:   slices.DeleteFunc(slices.Concat(r.Credentials, standIns), isUnfillable),
 		Authenticated: authenticated,
 		Report: func(f unfilled.Finding) {

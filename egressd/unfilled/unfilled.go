@@ -4,7 +4,6 @@ package unfilled
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,9 +12,11 @@ import (
 	"strings"
 	"sync"
 
+	"hermesd/egressd/credential"
 	"hermesd/egressd/sieve"
 	"hermesd/privsep/lib/lazy"
 	"hermesd/privsep/lib/placeholder"
+	"hermesd/privsep/lib/tokenpack"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -32,7 +33,8 @@ type Finding struct {
 
 // A Watch follows one request.
 type Watch struct {
-	Credentials []tosecretd.Credential
+	Pack        tokenpack.Pack
+	Credentials []tosecretd.Credential // that are not packed
 	// Authenticated is set if the request has a login, of its own or from egressd. A placeholder in its body
 	// is then taken for a quotation, unless it is a whole field and the server refuses the login.
 	Authenticated bool
@@ -54,34 +56,29 @@ var (
 // Begin searches the head of a request that is about to leave, and its body as that is read.
 // Path is the request's path with secrets masked.
 func (w *Watch) Begin(r *http.Request, path string) {
-	if len(w.Credentials) == 0 {
-		return
-	}
-	needles := make([][]byte, len(w.Credentials))
-	for i, c := range w.Credentials {
-		needles[i] = []byte(placeholder.Stem(c.Placeholder))
-	}
-	stems := sieve.New(needles)
-	inspectHead := headHas(r, stems)
-	hasBody := r.Body != nil && r.Body != http.NoBody
-	if !inspectHead && !hasBody {
-		return
-	}
 	same := func(a, b tosecretd.Credential) bool { return a.Placeholder == b.Placeholder } // in other slots
 	sought := slices.CompactFunc(slices.Clone(w.Credentials), same)
-	if inspectHead {
-		sought = slices.DeleteFunc(sought, func(c tosecretd.Credential) bool {
-			f, found := inHead(r, path, c)
-			if found {
-				f.Credential = c
-				w.Report(f)
-			}
-			return found
-		})
+	met := w.Pack.AppendNamed(credential.InHeader(w.Pack, r.Header), []byte(r.URL.RawQuery+" "+r.URL.Path))
+	sought = slices.DeleteFunc(append(sought, met...), func(c tosecretd.Credential) bool {
+		f, found := inHead(r, path, c)
+		if found {
+			f.Credential = c
+			w.Report(f)
+		}
+		return found
+	})
+	if r.Body == nil || r.Body == http.NoBody {
+		return
 	}
-	if len(sought) > 0 && hasBody {
-		r.Body = &body{ReadCloser: r.Body, watch: w, sought: sought, stems: stems}
+	b := &body{ReadCloser: r.Body, watch: w, sought: sought, met: met}
+	if len(sought) > 0 {
+		needles := make([][]byte, len(sought))
+		for i, c := range sought {
+			needles[i] = []byte(placeholder.Stem(c.Placeholder))
+		}
+		b.stems = sieve.New(needles)
 	}
+	r.Body = b
 }
 
 // Answered takes the status of the response.
@@ -98,19 +95,6 @@ func (w *Watch) Answered(status int) {
 	}
 }
 
-// headHas reports whether a stem is anywhere in the head of a request.
-func headHas(r *http.Request, stems *sieve.Sieve) bool {
-	has := func(text string) bool { return stems.Contains([]byte(text)) }
-	for _, values := range r.Header {
-		for _, text := range values {
-			if has(text) || has(basicLogin(text)) {
-				return true
-			}
-		}
-	}
-	return has(r.URL.RawQuery) || has(r.URL.Path)
-}
-
 func inHead(r *http.Request, path string, c tosecretd.Credential) (Finding, bool) {
 	stem := placeholder.Stem(c.Placeholder)
 	for name, values := range r.Header {
@@ -118,7 +102,7 @@ func inHead(r *http.Request, path string, c tosecretd.Credential) (Finding, bool
 			continue
 		}
 		for _, text := range values {
-			if strings.Contains(text, stem) || strings.Contains(basicLogin(text), stem) {
+			if strings.Contains(text, stem) || strings.Contains(credential.BasicLogin(text), stem) {
 				return inHeader(name, text, stem), true
 			}
 		}
@@ -156,16 +140,6 @@ func inHeader(name, text, stem string) Finding {
 	return f
 }
 
-// basicLogin returns the user name and password in a header's value, if it has any.
-func basicLogin(text string) string {
-	scheme, encoded, _ := strings.Cut(text, " ")
-	if !strings.EqualFold(scheme, "Basic") {
-		return ""
-	}
-	pair, _ := base64.RawStdEncoding.DecodeString(strings.Trim(encoded, " ="))
-	return string(pair)
-}
-
 // named returns the finding for a place of some sort, which key names.
 func named(sort, key, name string) Finding {
 	if !plainName().MatchString(name) {
@@ -179,18 +153,22 @@ type body struct {
 	io.ReadCloser
 	watch  *Watch
 	sought []tosecretd.Credential // those not yet found
-	stems  *sieve.Sieve           // of those that were sought at first
+	stems  *sieve.Sieve           // of those that were sought at first; nil if none was
+	met    []tosecretd.Credential // the packed ones that have been sought
 	recent []byte
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if n == 0 || len(b.sought) == 0 {
+	if n == 0 || len(b.sought) == 0 && b.watch.Pack.IsEmpty() {
 		return n, err
 	}
 	old := min(len(b.recent), lookBehind)
 	b.recent = append(append(b.recent[:0], b.recent[len(b.recent)-old:]...), p[:n]...)
-	if !b.stems.Contains(b.recent[max(0, old-b.stems.Longest()):]) {
+	known := len(b.met)
+	b.met = b.watch.Pack.AppendNamed(b.met, b.recent[max(0, old-placeholder.StemSize):])
+	b.sought = append(b.sought, b.met[known:]...)
+	if len(b.met) == known && (b.stems == nil || !b.stems.Contains(b.recent[max(0, old-b.stems.Longest()):])) {
 		return n, err
 	}
 	left := b.sought[:0]

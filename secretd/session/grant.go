@@ -12,7 +12,10 @@ import (
 // grant adds the token endpoints and the session tokens that concern a request's host.
 func (ss *Tokens) grant(r store.Request, granted *tosecretd.Granted) {
 	for _, b := range r.Config.Bindings {
-		if _, bound := hostpattern.Match(b.Hosts, r.Host, r.Port); bound && b.Exchange.Host != "" {
+		if b.Exchange.Host == "" {
+			continue
+		}
+		if _, bound := hostpattern.Match(b.Hosts, r.Host, r.Port); bound {
 			granted.TokenEndpoints = append(granted.TokenEndpoints, endpointAt(b, r.Host))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"hermesd/privsep/child"
 	"hermesd/privsep/lib/credkind/token"
 	"hermesd/privsep/lib/dotenv"
-	"hermesd/privsep/lib/hostpattern"
+	"hermesd/privsep/lib/placeholder"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -24,10 +24,10 @@ import (
 type Store struct {
 	Proc *child.Proc
 
-	placeholders placeholders
-	certificate  []byte // of the profile's CA, as PEM
-	features     []Hooks
-	jobs         chan struct{} // holds a token for each job that runs
+	salt        []byte // from which placeholders are derived
+	certificate []byte // of the profile's CA, as PEM
+	features    []Hooks
+	jobs        chan struct{} // holds a token for each job that runs
 
 	config   atomic.Pointer[Config]
 	listed   atomic.Pointer[time.Time]
@@ -48,6 +48,7 @@ type Config struct {
 	withheld    map[string]string // refusals, by the names that only the server-wide .env has
 	passthrough []string
 	guarded     map[string]bool // the names that never pass as plain settings
+	answers     answers
 }
 
 // Stored returns what a name stands for if no source supplies it.
@@ -71,8 +72,7 @@ func (cfg *Config) exposes(name string) bool {
 
 // New returns a store that has no credentials yet.
 func New(proc *child.Proc, salt, certificate []byte) *Store {
-	s := &Store{Proc: proc, certificate: certificate, jobs: make(chan struct{}, MaxJobs)}
-	s.placeholders.salt = salt
+	s := &Store{Proc: proc, salt: salt, certificate: certificate, jobs: make(chan struct{}, MaxJobs)}
 	s.config.Store(&Config{})
 	s.listed.Store(&time.Time{})
 	s.services.running = map[*privsep.Chan]service{}
@@ -106,7 +106,6 @@ func (s *Store) Configure(m tosecretd.ConfigureSecrets) ([]byte, error) {
 		}
 	}
 	old := s.config.Swap(next)
-	s.placeholders.forget()
 	for _, feature := range s.features {
 		if feature.Configured != nil {
 			err = errors.Join(err, feature.Configured(old, next))
@@ -215,7 +214,7 @@ func (s *Store) Credential(b tosecretd.Binding, v Value) tosecretd.Credential {
 	c := tosecretd.Credential{
 		Name:        b.Name,
 		Value:       v.Text,
-		Placeholder: s.placeholders.of(b.Name, v.Text),
+		Placeholder: placeholder.New(s.salt, b.Name, v.Text),
 		Slots:       b.Slots,
 	}
 	if v.Refusal != nil {
@@ -234,7 +233,9 @@ func (s *Store) Credentials(m tosecretd.Credentials) (granted tosecretd.Granted,
 	cfg := s.config.Load()
 	n := ForRequest()
 	if m.Job == "" {
-		granted.Credentials = s.tokensAt(cfg, m, n)
+		tokens := s.tokensAt(cfg, m, n)
+		granted.Pack = tokens.pack
+		granted.Credentials = slices.Clip(tokens.others) // features append to it
 	}
 	for _, feature := range s.features {
 		switch {
@@ -248,17 +249,4 @@ func (s *Store) Credentials(m tosecretd.Credentials) (granted tosecretd.Granted,
 		granted.Path = s.mask.Load().Replace(m.Path)
 	}
 	return granted, nil
-}
-
-// tokensAt returns the tokens that are bound to a request's host.
-func (s *Store) tokensAt(cfg *Config, m tosecretd.Credentials, n Query) (tokens []tosecretd.Credential) {
-	for _, b := range cfg.Bindings {
-		if _, ok := hostpattern.Match(b.Hosts, m.Host, m.Port); !ok || b.Kind != tosecretd.Token {
-			continue
-		}
-		if v := cfg.LookUp(b, n); v.Exists() {
-			tokens = append(tokens, s.Credential(b, v))
-		}
-	}
-	return tokens
 }

@@ -129,12 +129,19 @@ type Credentials struct {
 
 // Granted is the credentials that are bound to a host.
 type Granted struct {
-	Credentials []Credential
-	AWS         []AWSKey `json:",omitempty"`
-	Path        string   // with stored values masked
+	Pack        []byte       `json:"-"` // the plain tokens, as package tokenpack has them
+	Credentials []Credential // the others
+	AWS         []AWSKey     `json:",omitempty"`
+	Path        string       // with stored values masked
 
 	TokenEndpoints []TokenEndpoint `json:",omitempty"` // those at the host
 }
+
+// Tail has Pack travel as it is, since JSON would take longer over it than all the rest of a request.
+func (g Granted) Tail() []byte { return g.Pack }
+
+// SetTail is the receiver's side of Tail.
+func (g *Granted) SetTail(tail []byte) { g.Pack = tail }
 
 // A Credential is a real value, and the placeholder that a sandbox holds for it.
 type Credential struct {
