@@ -16,9 +16,12 @@ import (
 	"hermesd/privsep/proto/tosecretd"
 )
 
-// handOverWithin is how long after its last request a link may pass to another client. It is less than the
-// 5 seconds after which Apache and Node hang up, so that a new client's request does not cross with that.
-const handOverWithin = 4 * time.Second
+const (
+	// handOverWithin is how long after its last request a link may pass to another client.
+	handOverWithin = 4 * time.Second
+	// surelyOpenFor is how long no usual server hangs up on an idle connection. Gunicorn is the quickest, at 2 seconds.
+	surelyOpenFor = time.Second
+)
 
 // A link is a route's connections to its server. It serves one client at a time. When that has gone,
 // the sandbox's next client with an equal route takes it over, and is spared a handshake with the server.
@@ -29,6 +32,8 @@ type link struct {
 
 	mu         sync.Mutex
 	answered   time.Time // the end of its latest request; zero if that got no response
+	latest     protocol  // of its latest request
+	handedOver bool      // it has had no request since it passed to another client
 	spare      net.Conn  // dialled before the first request, and not yet used
 	transports [numProtocols]*http.Transport
 	connected  [numProtocols]chan struct{} // closed once the first request has a connection, or has failed
@@ -62,6 +67,7 @@ func (b *sandbox) retire(r *route) {
 	}
 	r.link.mu.Lock()
 	until := r.answered.Add(handOverWithin)
+	r.handedOver = true
 	r.link.mu.Unlock()
 	r.closeSpare()
 	if r.personal.Load() || r.config != b.config.Load() || b.ctx.Err() != nil || time.Now().After(until) {
@@ -69,6 +75,32 @@ func (b *sandbox) retire(r *route) {
 		return
 	}
 	b.links.Put(b.linkKey(r), r.link, until)
+}
+
+// noteSend precedes each request. A client that has just connected expects a connection that works, and package
+// http does not send a POST again. So a first request takes over no connection that its server may be closing.
+func (l *link) noteSend(req *http.Request, d protocol) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	repeatable := (req.Method == http.MethodGet || req.Method == http.MethodHead) && !hasBody(req)
+	safe := d == l.latest && (repeatable || time.Since(l.answered) < surelyOpenFor)
+	if l.handedOver && !safe && l.transports[d] != nil {
+		l.transports[d].CloseIdleConnections()
+	}
+	l.handedOver = false
+	l.latest = d
+}
+
+// bodyMethods are those whose body a server is sure to expect.
+var bodyMethods = []string{http.MethodPost, http.MethodPut, http.MethodPatch}
+
+// noticeUnreadBody keeps a link to its client if the server may not have read a request's body.
+// A careless server of HTTP/1 takes that for the start of the next request.
+func (l *link) noticeUnreadBody(req *http.Request, resp *http.Response) {
+	expected := slices.Contains(bodyMethods, req.Method) && resp.StatusCode < http.StatusMultipleChoices
+	if hasBody(req) && resp.ProtoMajor == 1 && !expected {
+		l.personal.Store(true)
+	}
 }
 
 // connectionLogins are the schemes that authenticate a connection, not a request.

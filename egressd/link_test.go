@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,11 @@ func TestLinkPassesOnlyToAnEqualRoute(t *testing.T) {
 		"NTLM":                   login("Authorization", "NTLM TlRMTVNTUAAB"),
 		"Negotiate":              login("Authorization", "negotiate YIIC"),
 		"NTLM at a site's proxy": login("Proxy-Authorization", "NTLM TlRMTVNTUAAB"),
+		"a body that may be unread": func(b *sandbox, first, _ *route) *sandbox {
+			req := must(http.NewRequest(http.MethodPost, "https://"+first.String(), strings.NewReader("GET /")))
+			must(0, must(first.send(req, "/")).Body.Close())
+			return b
+		},
 		"a job": func(b *sandbox, _, _ *route) *sandbox {
 			return &sandbox{server: b.server, job: "j"}
 		},
@@ -102,6 +108,27 @@ func TestNextClientHasTheSameConnectionUntilAReload(t *testing.T) {
 	must(f.configure(*f.config.Load()))
 	if reuses() {
 		t.Error("a connection has outlasted its policy")
+	}
+}
+
+func TestFirstPostTakesOverNoIdleConnection(t *testing.T) {
+	r := secureRoute(t, httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Peer", r.RemoteAddr)
+	})))
+	peer := func(method string, idle time.Duration) string {
+		r.handedOver = true
+		r.answered = time.Now().Add(-idle)
+		resp, err := r.send(must(http.NewRequest(method, "https://"+r.String(), nil)), "/")
+		must(0, err)
+		resp.Body.Close()
+		return resp.Header.Get("Peer")
+	}
+	// A loaded machine may drop any one connection, so each reuse has many tries.
+	f := &fixture{t: t}
+	f.until("a GET takes one over", func() bool { return peer("GET", 0) == peer("HEAD", surelyOpenFor) })
+	f.until("a prompt POST takes one over", func() bool { return peer("GET", 0) == peer("POST", -time.Hour) })
+	if peer("GET", 0) == peer("POST", surelyOpenFor) {
+		t.Error("a POST has taken over a connection that its server may be closing")
 	}
 }
 

@@ -78,6 +78,7 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 	if d == secureHTTP1 && req.ContentLength > tlsRecord {
 		req = batch.Upload(req)
 	}
+	r.noteSend(req, d)
 	if d >= secureHTTP2 {
 		if connected := r.awaitFirst(req.Context(), d); connected != nil {
 			defer connected()
@@ -85,7 +86,11 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 			req = req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 		}
 	}
-	return r.transportFor(d).RoundTrip(req)
+	resp, err := r.transportFor(d).RoundTrip(req)
+	if err == nil {
+		r.noticeUnreadBody(req, resp)
+	}
+	return resp, err
 }
 
 // awaitFirst holds a request until the route's first has a connection that it may share. Package http

@@ -60,6 +60,7 @@ func FuzzSieve(f *testing.F) {
 	f.Fuzz(func(t *testing.T, list, text []byte) {
 		if needles := bytes.Fields(list); len(needles) > 0 {
 			agree(t, needles, text)
+			agree(t, needles, append(make([]byte, longText), text...))
 		}
 	})
 }
