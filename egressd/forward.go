@@ -168,7 +168,7 @@ func (c *client) begin(req *http.Request) (x *exchange, refused *refusal.Refusal
 	x.event = x.route.event()
 	x.event.Request = c.box.outcomes.NewRequest()
 	x.event.Method = fmt.Sprintf("%.20s", req.Method)
-	c.box.notes.NoteServed(t)
+	c.box.notes.NoteServed(t, x.route.caller.Command)
 	if refused = x.askToWrite(); refused != nil {
 		return nil, refused
 	}

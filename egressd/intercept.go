@@ -54,7 +54,7 @@ func (c *client) intercept(r *route) {
 		return
 	}
 	c.endProbation(func(time.Time) {
-		if _, refused := errors.AsType[*refusal.Refusal](err); !refused {
+		if _, refused := errors.AsType[*refusal.Refusal](err); !refused && !c.wasSpare(r, err) {
 			_ = c.box.refuseUnreadable(r.event(), c.explainHandshake(err))
 		}
 	})

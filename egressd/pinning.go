@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -50,6 +52,14 @@ func (c *client) noticeAlert(read []byte) {
 	if last := len(read) - 1; last > 0 && bytes.HasSuffix(read[:last], plainAlert) {
 		c.alert.Store(uint32(read[last]))
 	}
+}
+
+// wasSpare reports whether a handshake failed only because a command dropped a connection that it did not need.
+// Such a client hangs up with no alert, and its command's requests have been served on another connection.
+func (c *client) wasSpare(r *route, err error) bool {
+	hangUps := []error{io.EOF, io.ErrUnexpectedEOF, unix.ECONNRESET, unix.EPIPE}
+	bare := c.alert.Load() == 0 && slices.ContainsFunc(hangUps, func(hangUp error) bool { return errors.Is(err, hangUp) })
+	return bare && c.box.notes.HasServed(r.Target, r.caller.Command)
 }
 
 // explainHandshake says why the client's handshake failed.

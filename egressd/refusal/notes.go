@@ -13,14 +13,20 @@ import (
 const (
 	maxNotes  = 64  // distinct refusals that a sandbox remembers
 	maxShown  = 5   // of those, that a command is told
-	maxServed = 256 // hosts that a sandbox remembers the latest request to
+	maxServed = 512 // visits that a sandbox remembers
 )
 
 // Notes is a sandbox's latest refusals, oldest first, for the worker to show when a command fails.
 type Notes struct {
 	mu     sync.Mutex
 	list   []note
-	served map[policy.Target]time.Time // when each last had a request
+	served map[visit]time.Time // when each last had a request
+}
+
+// A visit is the requests of one command to a host. Command 0 stands for every command.
+type visit struct {
+	target  policy.Target
+	command int
 }
 
 type note struct {
@@ -53,19 +59,32 @@ func (n *Notes) Recent(since time.Time, succeeded bool) (recent []proto.Error) {
 	return recent[max(0, len(recent)-maxShown):]
 }
 
-// NoteServed remembers that a request to t has been read.
-func (n *Notes) NoteServed(t policy.Target) {
+// NoteServed remembers that a request to t has been read. Its command is 0 if that is not known.
+func (n *Notes) NoteServed(t policy.Target, command int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.served == nil || len(n.served) > maxServed {
-		n.served = map[policy.Target]time.Time{}
+		n.served = map[visit]time.Time{}
 	}
-	n.served[t] = time.Now()
+	now := time.Now()
+	n.served[visit{t, 0}] = now
+	n.served[visit{t, command}] = now
 }
 
 // ServedSince reports whether a request to t has been read after that time.
 func (n *Notes) ServedSince(t policy.Target, since time.Time) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.served[t].After(since)
+	return n.served[visit{t, 0}].After(since)
+}
+
+// HasServed reports whether a command's request to t has been read. If the command is not known,
+// any request of the last minute counts.
+func (n *Notes) HasServed(t policy.Target, command int) bool {
+	if command == 0 {
+		return n.ServedSince(t, time.Now().Add(-time.Minute))
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return !n.served[visit{t, command}].IsZero()
 }
