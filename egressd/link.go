@@ -19,7 +19,7 @@ import (
 const (
 	// handOverWithin is how long after its last request a link may pass to another client.
 	handOverWithin = 4 * time.Second
-	// surelyOpenFor is how long no usual server hangs up on an idle connection. Gunicorn is the quickest, at 2 seconds.
+	// surelyOpenFor is less than servers keep an idle connection. Gunicorn keeps one for only 2 seconds.
 	surelyOpenFor = time.Second
 )
 

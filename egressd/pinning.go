@@ -58,8 +58,8 @@ func (c *client) noticeAlert(read []byte) {
 // Such a client hangs up with no alert, and its command's requests have been served on another connection.
 func (c *client) wasSpare(r *route, err error) bool {
 	hangUps := []error{io.EOF, io.ErrUnexpectedEOF, unix.ECONNRESET, unix.EPIPE}
-	bare := c.alert.Load() == 0 && slices.ContainsFunc(hangUps, func(hangUp error) bool { return errors.Is(err, hangUp) })
-	return bare && c.box.notes.HasServed(r.Target, r.caller.Command)
+	hasHungUp := slices.ContainsFunc(hangUps, func(hangUp error) bool { return errors.Is(err, hangUp) })
+	return hasHungUp && c.alert.Load() == 0 && c.box.notes.HasServed(r.Target, r.caller.Command)
 }
 
 // explainHandshake says why the client's handshake failed.

@@ -66,7 +66,10 @@ func (all *forms) inAnyCase(name string) bool {
 		if len(name) < len(f.secret) {
 			break
 		}
-		if len(f.secret) >= tokenpack.MinEncoded && bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(f.secret)) {
+		if len(f.secret) < tokenpack.MinEncoded {
+			continue
+		}
+		if bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(f.secret)) {
 			return true
 		}
 	}

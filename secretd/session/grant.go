@@ -11,12 +11,13 @@ import (
 
 // grant adds the token endpoints and the session tokens that concern a request's host.
 func (ss *Tokens) grant(r store.Request, granted *tosecretd.Granted) {
-	for _, b := range r.Config.Bindings {
+	for i := range r.Config.Bindings {
+		b := &r.Config.Bindings[i] // to copy each would slow every request
 		if b.Exchange.Host == "" {
 			continue
 		}
 		if _, bound := hostpattern.Match(b.Hosts, r.Host, r.Port); bound {
-			granted.TokenEndpoints = append(granted.TokenEndpoints, endpointAt(b, r.Host))
+			granted.TokenEndpoints = append(granted.TokenEndpoints, endpointAt(*b, r.Host))
 		}
 	}
 	for _, t := range ss.live() {

@@ -10,7 +10,8 @@ import (
 // grantAWSKeys adds the ids and session tokens of the AWS keys that are bound to a host.
 // The secret access keys stay here.
 func (s *Signer) grantAWSKeys(r store.Request, granted *tosecretd.Granted) {
-	for _, b := range r.Config.Bindings {
+	for i := range r.Config.Bindings {
+		b := &r.Config.Bindings[i] // to copy each would slow every request
 		if b.Kind != tosecretd.AWS || !aws.IsSecret(b.Name) {
 			continue
 		}
@@ -20,7 +21,7 @@ func (s *Signer) grantAWSKeys(r store.Request, granted *tosecretd.Granted) {
 		id, token := aws.Companions(b.Name)
 		granted.AWS = append(granted.AWS, tosecretd.AWSKey{
 			Name:       b.Name,
-			StandIn:    aws.StandIn(b.Name, s.store.Credential(b, store.Value{}).Placeholder),
+			StandIn:    aws.StandIn(b.Name, s.store.Credential(*b, store.Value{}).Placeholder),
 			ID:         s.awsCompanion(r, id),
 			Token:      s.awsCompanion(r, token),
 			AWSBinding: b.AWS,

@@ -34,7 +34,8 @@ func TestEveryTokenIsFound(t *testing.T) {
 			t.Errorf("the placeholder of %s names %v", c.Name, named)
 		}
 		for _, text := range Spellings(c.Value) {
-			if !p.MayBeIn([]byte(text)) || !p.MayBeIn([]byte("<"+strings.ToUpper(text)+">")) || len(text) > p.Longest() {
+			shouted := "<" + strings.ToUpper(text) + ">"
+			if !p.MayBeIn([]byte(text)) || !p.MayBeIn([]byte(shouted)) || len(text) > p.Longest() {
 				t.Errorf("%q is missed", text)
 			}
 		}
