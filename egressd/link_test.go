@@ -35,7 +35,9 @@ func TestLinkPassesOnlyToAnEqualRoute(t *testing.T) {
 		"NTLM at a site's proxy": login("Proxy-Authorization", "NTLM TlRMTVNTUAAB"),
 		"a body that may be unread": func(b *sandbox, first, _ *route) *sandbox {
 			req := must(http.NewRequest(http.MethodPost, "https://"+first.String(), strings.NewReader("GET /")))
-			must(0, must(first.send(req, "/")).Body.Close())
+			resp, err := first.send(req, "/")
+			must(0, err)
+			resp.Body.Close()
 			return b
 		},
 		"a job": func(b *sandbox, _, _ *route) *sandbox {

@@ -104,7 +104,8 @@ func TestRefusalOnlyWhenUsed(t *testing.T) {
 		_, err := Inject(r, tokenpack.Pack{}, []tosecretd.Credential{c}, nil)
 		check(t, err)
 		r.Header.Set("Authorization", standIn)
-		if _, err := Inject(r, tokenpack.Pack{}, []tosecretd.Credential{c}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		_, err = Inject(r, tokenpack.Pack{}, []tosecretd.Credential{c}, nil)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
