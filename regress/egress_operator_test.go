@@ -133,7 +133,7 @@ func TestEgressSuggestAndMonitor(t *testing.T) {
 		egressDirect + `curl https://c.test`).fails()
 	for prefix, monitor := range map[string]egressRunning{"20": one, "p 20": all} {
 		line := ""
-		for err := error(nil); !strings.Contains(line, "egress"); line, err = monitor.out.ReadString('\n') {
+		for err := error(nil); !strings.Contains(line, " egress "); line, err = monitor.out.ReadString('\n') {
 			check(t, err)
 		}
 		if !strings.HasPrefix(line, prefix) || !strings.Contains(line, "a.test:443 is not in egress.allow") {
