@@ -100,7 +100,7 @@ func BasicLogin(text string) string {
 	if !strings.EqualFold(scheme, "Basic") {
 		return ""
 	}
-	pair, _ := base64.RawStdEncoding.DecodeString(strings.Trim(encoded, " ="))
+	pair, _ := base64.RawStdEncoding.DecodeString(strings.Trim(strings.TrimSpace(encoded), " ="))
 	return string(pair)
 }
 

@@ -59,6 +59,7 @@ func TestHeaderSlots(t *testing.T) {
 		{"", "Authorization", "Bearer " + bare, "Bearer " + value},
 		{"", "Authorization", basic("git:" + standIn), basic("git:" + value)},
 		{"", "Authorization", basic(standIn + ":"), basic(value + ":")},
+		{"", "Authorization", strings.Replace(basic(":"+standIn), " ", " \t", 1), basic(":" + value)},
 		{"", "Authorization", "id-7." + standIn, "id-7." + value},
 		{"", "X-Api-Key", standIn, value},
 		{"", "User-Agent", standIn, standIn},
