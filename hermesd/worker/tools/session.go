@@ -128,8 +128,8 @@ func (s *Session) call(ctx context.Context, o gate.Origin, name string, argument
 		text, err = t.Call(ctx, c, arguments)
 	}
 	if err != nil {
-		why := proto.ErrorFrom(err)
-		text = hint.Aim(s.toolbox.host.Profile(), explainToTool(why))
+		why := aim(s.toolbox.host.Profile(), err)
+		text = explainToTool(why)
 		if why.Status == proto.StatusRefused && s.user.Agent != nil && ctx.Err() == nil {
 			s.user.Agent.Refused(arguments, err)
 		}
@@ -139,6 +139,17 @@ func (s *Session) call(ctx context.Context, o gate.Origin, name string, argument
 		text = fmt.Sprintf("%s\n[the result is cut at the limit of %d KB]", text[:MaxResult], MaxResult>>10)
 	}
 	return tomcp.ToolResult{Text: strings.ToValidUTF8(text, "\uFFFD"), Picture: *c.picture, Failed: err != nil}
+}
+
+// aim names the profile in the commands that a failure suggests. The text of a plain error is left as it is,
+// since it may be a command's output or a server's reply.
+func aim(profile string, err error) proto.Error {
+	why := proto.ErrorFrom(err)
+	why.Hint = hint.Aim(profile, why.Hint)
+	if _, ours := errors.AsType[*proto.Error](err); ours {
+		why.Text = hint.Aim(profile, why.Text)
+	}
+	return why
 }
 
 // MaxDir caps the name of a session's working directory.

@@ -29,18 +29,51 @@ func OfOneProfile(command string) bool {
 }
 
 // Aim adds -p to the commands in a message about one profile. Without it, they would act on the profile default.
+// It leaves alone what is between quotation marks. It must not be given a program's output, which has none.
 func Aim(profile, text string) string {
 	const program = "hermesctl "
 	if profile == "" || !strings.Contains(text, program) {
 		return text
 	}
-	parts := strings.Split(text, program)
-	for i := 1; i < len(parts); i++ {
-		if suggests(parts[i-1]) && OfOneProfile(parts[i]) {
-			parts[i] = "-p " + profile + " " + parts[i]
+	var aimed strings.Builder
+	for at := 0; at < len(text); {
+		size := max(1, quotationAt(text, at))
+		command, found := strings.CutPrefix(text[at:], program)
+		if found && suggests(text[:at]) && OfOneProfile(upTo(command, program)) {
+			aimed.WriteString(program + "-p " + profile + " ")
+			size = len(program)
+		} else {
+			aimed.WriteString(text[at : at+size])
+		}
+		at += size
+	}
+	return aimed.String()
+}
+
+func upTo(text, end string) string {
+	before, _, _ := strings.Cut(text, end)
+	return before
+}
+
+// quotationAt returns the length of the quotation that begins at a place, or 0.
+// One that is never closed has been cut short, and takes the rest of the text.
+func quotationAt(text string, at int) int {
+	mark := text[at]
+	if mark != '"' && mark != '\'' && mark != '`' {
+		return 0
+	}
+	if at > 0 && !strings.ContainsAny(text[at-1:at], " \t\n([{=:,'") { // such as an apostrophe
+		return 0
+	}
+	for end := at + 1; end < len(text); end++ {
+		if text[end] == mark {
+			return end + 1 - at
+		}
+		if mark == '"' && text[end] == '\\' {
+			end++
 		}
 	}
-	return strings.Join(parts, program)
+	return len(text) - at
 }
 
 // suggests reports whether the command that follows a text is advice, and neither a quotation nor a report.

@@ -45,6 +45,11 @@ func TestAim(t *testing.T) {
 		"hermesctl agent install codex, and hermesctl reload",
 		"uid 7 ran hermesctl kill",
 		`"hermesctl cron list" is refused`,
+		`"cd a; hermesctl cron list" is refused; see hermesctl -p rival approvals`,
+		`no file "/my \" hermesctl cp notes"; the agents' host's list is in hermesctl -p rival mounts`,
+		`hermesctl -p rival exec -- tar -c 'it'\''s my hermesctl cp notes'`,
+		"it said `then hermesctl undo`",
+		`it said "then hermesctl undo and`,
 	} {
 		got := Aim("rival", strings.ReplaceAll(want, "-p rival ", ""))
 		if got != want || Aim("rival", got) != got {
