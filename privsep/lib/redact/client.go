@@ -39,7 +39,7 @@ func clientNamed(word []byte) *client {
 var curlSwitches = only("fgGiIkLnNOsSv")
 
 // findTests follow a directory that is named after a client.
-var findTests = strings.Fields("-path -perm -print -print0 -printf -prune")
+var findTests = []string{"-path", "-perm", "-print", "-print0", "-printf", "-prune"}
 
 // argument is find for what follows a client's name, up to the end of its command.
 func (v *view) argument(c *client) (f finding) {

@@ -9,41 +9,58 @@ import (
 // Names are compared in lower case, without _ and -.
 var (
 	// parameters are secret in a URL's query.
-	parameters = strings.Fields(`accesstoken refreshtoken idtoken token apikey clientsecret password passwd auth jwt
-		session sessionid secret key code sig signature xamzsignature xamzsecuritytoken xgoogsignature`)
+	parameters = []string{
+		"accesstoken", "refreshtoken", "idtoken", "token", "apikey", "clientsecret", "password", "passwd", "auth",
+		"jwt", "session", "sessionid", "secret", "key", "code", "sig", "signature", "xamzsignature",
+		"xamzsecuritytoken", "xgoogsignature",
+	}
 	// keys are secret wherever they are given a value, if they are the whole name.
-	keys = strings.Fields(`token auth jwt authorization proxyauthorization bearer`)
+	keys = []string{"token", "auth", "jwt", "authorization", "proxyauthorization", "bearer"}
 	// endings make any name secret.
-	endings = append(strings.Fields(`apikey secretkey accesskey privatekey accesstoken
-		refreshtoken idtoken authtoken apitoken bottoken sessiontoken privatetoken
-		securitytoken accountkey secretkeybase signingkey encryptionkey masterkey presharedkey`), passwordEndings...)
+	endings = append([]string{
+		"apikey", "secretkey", "accesskey", "privatekey", "accesstoken", "refreshtoken", "idtoken", "authtoken",
+		"apitoken", "bottoken", "sessiontoken", "privatetoken", "securitytoken", "accountkey", "secretkeybase",
+		"signingkey", "encryptionkey", "masterkey", "presharedkey",
+	}, passwordEndings...)
 	// passwordEndings are those whose value a person chooses, so that it may be a small number.
-	passwordEndings = strings.Fields(`password passwd passphrase passcode secret seedphrase
-		dbpass pgpass sqlpass redispass mailpass smtppass ftppass sshpass userpass adminpass rootpass authpass
-		storepass keypass dbpwd userpwd adminpwd dbpw rootpw bindpw adminpw`)
+	passwordEndings = []string{
+		"password", "passwd", "passphrase", "passcode", "secret", "seedphrase", "dbpass", "pgpass", "sqlpass",
+		"redispass", "mailpass", "smtppass", "ftppass", "sshpass", "userpass", "adminpass", "rootpass", "authpass",
+		"storepass", "keypass", "dbpwd", "userpwd", "adminpwd", "dbpw", "rootpw", "bindpw", "adminpw",
+	}
 	// variableEndings do so only in NAME=value, or after a name in upper case: next_token is a cursor.
-	variableEndings = strings.Fields(`token credential credentials creds`)
+	variableEndings = []string{"token", "credential", "credentials", "creds"}
 	// upperEndings do so only as they are written here: sort_key is no secret.
-	upperEndings = append(strings.Fields(`_KEY _AUTH _PAT _JWT _PSK _SALT _PEPPER _MNEMONIC`), shortPasswords...)
+	upperEndings = append([]string{
+		"_KEY", "_AUTH", "_PAT", "_JWT", "_PSK", "_SALT", "_PEPPER", "_MNEMONIC",
+	}, shortPasswords...)
 	// shortPasswords are those of them that stand for "password".
-	shortPasswords = strings.Fields(`_PASS _PWD _PW _PSW _PSWD Pwd _pwd _pw`)
+	shortPasswords = []string{"_PASS", "_PWD", "_PW", "_PSW", "_PSWD", "Pwd", "_pwd", "_pw"}
 	// qualifiers may follow the name of a variable, as in API_KEY_PROD.
-	qualifiers = strings.Fields(`_PROD _PRODUCTION _STAGING _DEV _TEST _LIVE _OLD _NEW _VALUE _B64 _BASE64`)
+	qualifiers = []string{
+		"_PROD", "_PRODUCTION", "_STAGING", "_DEV", "_TEST", "_LIVE", "_OLD", "_NEW", "_VALUE", "_B64", "_BASE64",
+	}
 
 	// plainValues are what programs and prose put after such names.
-	plainValues = strings.Fields(`true false null nil none yes no on off undefined str string bytes int bool any
-		required optional missing invalid expired empty`)
+	plainValues = []string{
+		"true", "false", "null", "nil", "none", "yes", "no", "on", "off", "undefined", "str", "string", "bytes", "int",
+		"bool", "any", "required", "optional", "missing", "invalid", "expired", "empty",
+	}
 )
 
 // nameEnds holds the last three letters of every word that a rule looks for.
 var nameEnds = func() (ends triples) {
-	names := slices.Concat(keys, endings, variableEndings, upperEndings, []string{"-----BEGIN", "cookie"})
-	for _, c := range clients {
-		names = append(names, c.name)
-	}
-	for _, name := range names {
+	add := func(name string) {
 		n := len(name)
 		ends.add(name[n-3], name[n-2], name[n-1])
+	}
+	for _, names := range [][]string{keys, endings, variableEndings, upperEndings, {"-----BEGIN", "cookie"}} {
+		for _, name := range names {
+			add(name)
+		}
+	}
+	for _, c := range clients {
+		add(c.name)
 	}
 	return ends
 }()

@@ -8,22 +8,31 @@ import (
 
 // KEY and TOKEN have other meanings than a credential. The word before them often tells which.
 var (
-	credentialKinds = strings.Fields(`api app auth access secret private session service client server admin master root
-		user bot oauth bearer refresh signing encryption crypto hmac jwt ssh gpg aes license deploy webhook csrf
-		github gitlab slack discord telegram npm vault aws azure openai password wifi wpa luks vpn db login
-		unlock recovery backup`)
+	credentialKinds = []string{
+		"api", "app", "auth", "access", "secret", "private", "session", "service", "client", "server", "admin",
+		"master", "root", "user", "bot", "oauth", "bearer", "refresh", "signing", "encryption", "crypto", "hmac", "jwt",
+		"ssh", "gpg", "aes", "license", "deploy", "webhook", "csrf", "github", "gitlab", "slack", "discord", "telegram",
+		"npm", "vault", "aws", "azure", "openai", "password", "wifi", "wpa", "luks", "vpn", "db", "login", "unlock",
+		"recovery", "backup",
+	}
 	// ordinaryKinds are by the last word, since JIRA_KEY names a project and JIRA_TOKEN opens it.
 	ordinaryKinds = map[string][]string{
-		"token": strings.Fields(`style design theme color colour font spacing css brand icon layout size radius shadow
-			border accent background text pad padding eos bos unk sep cls mask stop start end special separator
-			delimiter placeholder`),
-		"key": strings.Fields(`style design theme color colour font css icon layout sort cache primary foreign unique
-			composite partition hash range index group row object storage project issue jira translation i18n locale
-			lang language config setting settings option routing stop start end text label title name field column
-			table lookup filter order shard topic state context tag page menu tab shortcut modifier message flag`),
+		"token": {
+			"style", "design", "theme", "color", "colour", "font", "spacing", "css", "brand", "icon", "layout", "size",
+			"radius", "shadow", "border", "accent", "background", "text", "pad", "padding", "eos", "bos", "unk", "sep",
+			"cls", "mask", "stop", "start", "end", "special", "separator", "delimiter", "placeholder",
+		},
+		"key": {
+			"style", "design", "theme", "color", "colour", "font", "css", "icon", "layout", "sort", "cache", "primary",
+			"foreign", "unique", "composite", "partition", "hash", "range", "index", "group", "row", "object",
+			"storage", "project", "issue", "jira", "translation", "i18n", "locale", "lang", "language", "config",
+			"setting", "settings", "option", "routing", "stop", "start", "end", "text", "label", "title", "name",
+			"field", "column", "table", "lookup", "filter", "order", "shard", "topic", "state", "context", "tag",
+			"page", "menu", "tab", "shortcut", "modifier", "message", "flag",
+		},
 	}
 	// chosenWords are what people put in a password.
-	chosenWords = strings.Fields(`secret passw passphrase changeme letmein qwerty admin`)
+	chosenWords = []string{"secret", "passw", "passphrase", "changeme", "letmein", "qwerty", "admin"}
 )
 
 const (

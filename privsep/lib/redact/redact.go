@@ -8,7 +8,8 @@
 // some kilobytes are held back, never past the end of a line. A terminal's escapes, such as colours
 // and links, hide no secret and are kept.
 //
-// It runs under the uid of the program that links it, which is never the parent.
+// It runs under the uid of the program that links it, which is never the parent. Nearly every program does,
+// so its lists of words are literals, which cost nothing at the start.
 package redact
 
 import (

@@ -122,9 +122,11 @@ func TestText(t *testing.T) {
 }
 
 func TestEveryPrefix(t *testing.T) {
-	for _, p := range prefixes {
-		if got := Text("a " + p.text + body + " b"); got != "a "+(p.text + body)[:head]+"...Xy4z b" {
-			t.Errorf("%s gives %q", p.text, got)
+	for _, group := range prefixes {
+		for _, prefix := range group.texts {
+			if got := Text("a " + prefix + body + " b"); got != "a "+(prefix + body)[:head]+"...Xy4z b" {
+				t.Errorf("%s gives %q", prefix, got)
+			}
 		}
 	}
 }

@@ -3,14 +3,13 @@ package redact
 import (
 	"bytes"
 	"slices"
-	"strings"
 )
 
-// A prefix begins the credentials of one issuer.
-type prefix struct {
-	text string
-	body *class
-	// common marks one that also begins ordinary names, as in hf_hub_download.
+// A prefixGroup has prefixes that the same kind of body follows. Each begins the credentials of one issuer.
+type prefixGroup struct {
+	texts []string
+	body  *class
+	// common marks those that also begin ordinary names, as in hf_hub_download.
 	common bool
 	least  int // bytes of the body
 }
@@ -21,34 +20,47 @@ var (
 	unbroken = only(alphanumeric)
 )
 
-var prefixes, prefixStarts = func() (all []prefix, starts *triples) {
-	starts = new(triples)
-	least := minBody
-	add := func(texts string, body *class, common bool) {
-		for text := range strings.FieldsSeq(texts) {
-			all = append(all, prefix{text, body, common, least})
+var prefixes = []prefixGroup{
+	{body: inWord, least: minBody, texts: []string{
+		"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "gldt-", "glrt-", "glptt-", "gloas-", "glcbt-",
+		"xoxa-", "xoxb-", "xoxc-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-", "AKIA", "AIza", "GOCSPX-", "sk_live_",
+		"sk_test_", "rk_live_", "rk_test_", "whsec_", "tvly-", "pplx-", "dop_v1_", "doo_v1_", "syt_", "shpat_",
+		"dckr_pat_", "lin_api_", "nvapi-", "AGE-SECRET-KEY-",
+	}},
+	{body: inWord, common: true, least: minBody, texts: []string{
+		"sk-", "sk_", "hf_", "r8_", "pypi-", "exa_", "gsk_", "ntn_", "fw-", "fw_", "fc-", "fal_", "xai-", "bb_live_",
+	}},
+	{body: unbroken, common: true, least: minBody, texts: []string{"npm_", "ASIA"}},
+	{body: inDotted, common: true, least: minBody, texts: []string{"SG.", "ya29.", "hvs.", "eyJ"}},
+	{body: inPadded, least: minBody, texts: []string{"gAAAA"}},
+	{body: inWord, least: minBody, texts: []string{
+		"glsa_", "glc_", "glft-", "glsoat-", "glagent-", "sntrys_", "sntryu_", "shpss_", "shpca_", "shppa_", "sq0atp-",
+		"sq0csp-", "PMAK-", "NRAK-", "figd_", "sbp_", "sb_secret_", "xkeysib-", "tskey-", "pscale_tkn_", "pscale_pw_",
+		"dor_v1_", "lsv2_", "pcsk_", "dckr_oat_", "xwfp-",
+	}},
+	{body: inPadded, least: minBody, texts: []string{"ATATT", "ATCTT", "ops_eyJ"}},
+	{body: inDotted, common: true, least: minBody, texts: []string{"dp.pt.", "dp.st.", "dp.sa.", "dp.ct.", "hvb."}},
+	{body: unbroken, common: true, least: longBody, texts: []string{
+		"key-", "secret_", "dapi", "pul-", "rubygems_", "nfp_", "phx_", "vcp_", "csk-", "AKCp",
+	}},
+	{body: inWord, common: true, least: longBody, texts: []string{"re_", "jina_", "fo1_"}},
+}
+
+// prefixStarts holds the first three bytes of every prefix.
+var prefixStarts = func() (starts triples) {
+	for _, group := range prefixes {
+		for _, text := range group.texts {
 			starts.add(text[0], text[1], text[2])
 		}
 	}
-	add(`ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gldt- glrt- glptt- gloas- glcbt- xoxa- xoxb- xoxc- xoxe- xoxp-
-		xoxr- xoxs- xapp- AKIA AIza GOCSPX- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ tvly- pplx- dop_v1_ doo_v1_
-		syt_ shpat_ dckr_pat_ lin_api_ nvapi- AGE-SECRET-KEY-`, inWord, false)
-	add(`sk- sk_ hf_ r8_ pypi- exa_ gsk_ ntn_ fw- fw_ fc- fal_ xai- bb_live_`, inWord, true)
-	add(`npm_ ASIA`, unbroken, true)
-	add(`SG. ya29. hvs. eyJ`, inDotted, true)
-	add(`gAAAA`, inPadded, false)
-	add(`glsa_ glc_ glft- glsoat- glagent- sntrys_ sntryu_ shpss_ shpca_ shppa_ sq0atp- sq0csp- PMAK- NRAK- figd_
-		sbp_ sb_secret_ xkeysib- tskey- pscale_tkn_ pscale_pw_ dor_v1_ lsv2_ pcsk_ dckr_oat_ xwfp-`, inWord, false)
-	add(`ATATT ATCTT ops_eyJ`, inPadded, false)
-	add(`dp.pt. dp.st. dp.sa. dp.ct. hvb.`, inDotted, true)
-	least = 32 // for those that begin many a long name
-	add(`key- secret_ dapi pul- rubygems_ nfp_ phx_ vcp_ csk- AKCp`, unbroken, true)
-	add(`re_ jina_ fo1_`, inWord, true)
-	return all, starts
+	return starts
 }()
 
 // minBody is the least that follows a prefix in a credential.
 const minBody = 10
+
+// longBody is the least that follows a prefix which begins many a long name.
+const longBody = 32
 
 func (v *view) prefixed(n int) finding {
 	if n < 2 || !prefixStarts.has(v.text[0], v.text[1], v.at(2)) ||
@@ -56,21 +68,31 @@ func (v *view) prefixed(n int) finding {
 		// The last two are kinds of public key.
 		return finding{}
 	}
-	for _, p := range prefixes {
-		if p.text[0] != v.text[0] || !v.has(0, p.text) {
-			continue
+	for _, group := range prefixes {
+		for _, text := range group.texts {
+			if text[0] != v.text[0] || !v.has(0, text) {
+				continue
+			}
+			if f := v.afterPrefix(len(text), n, group); f.end > 0 {
+				return f
+			}
 		}
-		end := v.run(len(p.text), p.body, window)
-		body := v.text[len(p.text):end]
-		if end < window {
-			body = bytes.TrimRight(body, ".") // of the sentence
-		}
-		if len(body) >= p.least && (!p.common || random(body)) {
-			return v.secret(0, len(p.text)+len(body), p.body)
-		}
-		if len(body) < minBody && end > n+minBody {
-			return finding{end: end, class: p.body} // dots alone, which need no second look
-		}
+	}
+	return finding{}
+}
+
+// afterPrefix judges the body that begins at from, in a word that ends at n.
+func (v *view) afterPrefix(from, n int, group prefixGroup) finding {
+	end := v.run(from, group.body, window)
+	body := v.text[from:end]
+	if end < window {
+		body = bytes.TrimRight(body, ".") // of the sentence
+	}
+	if len(body) >= group.least && (!group.common || random(body)) {
+		return v.secret(0, from+len(body), group.body)
+	}
+	if len(body) < minBody && end > n+minBody {
+		return finding{end: end, class: group.body} // dots alone, which need no second look
 	}
 	return finding{}
 }
@@ -124,7 +146,7 @@ func (v *view) discordToken(n int) finding {
 	return finding{}
 }
 
-var discordHosts = strings.Fields(`discord.com canary.discord.com ptb.discord.com discordapp.com`)
+var discordHosts = []string{"discord.com", "canary.discord.com", "ptb.discord.com", "discordapp.com"}
 
 // webhook masks the part of a URL that is all it takes to post: the first long one that is no
 // number. The host begins at i.
