@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/ctl/cli/oneproc"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
@@ -25,6 +26,9 @@ const DefaultRundir = "/run/hermesd"
 
 // StatusUsage is the exit status for a fault in the arguments.
 const StatusUsage = 2
+
+// briefTime is how long a Brief command stays on one processor.
+const briefTime = 100 * time.Millisecond
 
 // A Client is one run of hermesctl.
 type Client struct {
@@ -110,6 +114,11 @@ func (c *Client) dispatch(argv []string) error {
 		return proto.CheckName("") // an unset shell variable must not mean the default profile
 	}
 	c.chooseOwnProfile()
+	if cmd.Brief {
+		time.AfterFunc(briefTime, oneproc.End)
+	} else {
+		oneproc.End()
+	}
 	return cmd.Run(c, args)
 }
 

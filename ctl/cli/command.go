@@ -20,6 +20,8 @@ type Command struct {
 	// Failure, unless it is 0, is the exit status for an error of ours, even one in the arguments.
 	// It is for a command whose other statuses are a sandboxed program's.
 	Failure int
+	// Brief marks a command that mostly waits, and is often over within milliseconds. See package oneproc.
+	Brief bool
 }
 
 // find returns the longest command that argv begins with, and the rest of argv.

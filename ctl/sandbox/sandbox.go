@@ -29,6 +29,7 @@ var Commands = []cli.Command{
 		Usage:   execOptions + " [-t] [--detach] [--timeout time] [--] command ...",
 		Run:     execCommand,
 		Failure: proto.StatusFailed,
+		Brief:   true,
 	},
 	{Words: "shell", Usage: execOptions, Run: shell, Failure: proto.StatusFailed},
 	{Words: "cp", Usage: "[--task id] source destination", Run: cp},
