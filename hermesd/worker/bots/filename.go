@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"hermesd/privsep/lib/lazy"
 	"hermesd/privsep/lib/picture"
 	"hermesd/privsep/proto/tobot"
 )
@@ -25,15 +26,15 @@ var extensions = map[string]string{
 
 // signatures tell the types of files that platforms send with neither a name nor a type.
 var signatures = []struct {
-	start     *regexp.Regexp
+	start     func() *regexp.Regexp
 	mediaType string
 }{
-	{regexp.MustCompile(`^%PDF-`), "application/pdf"},
-	{regexp.MustCompile(`^OggS`), "audio/ogg"},
-	{regexp.MustCompile(`^#!AMR`), "audio/amr"},
-	{regexp.MustCompile(`^\x02?#!SILK`), "audio/silk"},
-	{regexp.MustCompile(`(?s)^RIFF.{1,4}WAVE`), "audio/wav"},
-	{regexp.MustCompile(`(?s)^.{4}ftyp(isom|mp4)`), "video/mp4"},
+	{lazy.Regexp(`^%PDF-`), "application/pdf"},
+	{lazy.Regexp(`^OggS`), "audio/ogg"},
+	{lazy.Regexp(`^#!AMR`), "audio/amr"},
+	{lazy.Regexp(`^\x02?#!SILK`), "audio/silk"},
+	{lazy.Regexp(`(?s)^RIFF.{1,4}WAVE`), "audio/wav"},
+	{lazy.Regexp(`(?s)^.{4}ftyp(isom|mp4)`), "video/mp4"},
 }
 
 // A fileStart is an io.Writer that keeps as much of a file as tells its type.
@@ -47,7 +48,7 @@ func (s *fileStart) Write(p []byte) (int, error) {
 
 func (s fileStart) mediaType() string {
 	for _, signature := range signatures {
-		if signature.start.Match(s) {
+		if signature.start().Match(s) {
 			return signature.mediaType
 		}
 	}

@@ -25,6 +25,7 @@ func Open(path string, migrations ...string) (*sql.DB, error) {
 		},
 		"_txlock": {"immediate"},
 	}
+	registerSees()
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
 	if err == nil {
 		db.SetMaxOpenConns(1)

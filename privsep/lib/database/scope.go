@@ -3,16 +3,18 @@ package database
 import (
 	"database/sql/driver"
 	"errors"
+	"sync"
 
 	"modernc.org/sqlite"
 
 	"hermesd/privsep/lib/privacy"
 )
 
-// A query calls privacy.Scope.Sees as sees(viewer, owner), so that it can limit and sort what is left.
-func init() {
+// registerSees lets a query call privacy.Scope.Sees as sees(viewer, owner), so that it can limit and sort
+// what is left. It comes before any connection, and not at the start: it wakes SQLite's allocator.
+var registerSees = sync.OnceFunc(func() {
 	sqlite.MustRegisterDeterministicScalarFunction("sees", 2, sees)
-}
+})
 
 func sees(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 	viewer, hasViewer := args[0].(string)

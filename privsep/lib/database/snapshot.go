@@ -10,6 +10,7 @@ import (
 // It calls begin with the size of the copy, and writes the pages to what that returns.
 func Snapshot(path string, begin func(size int64) (io.Writer, error)) error {
 	options := url.Values{"mode": {"ro"}, "readonly_shm": {"1"}, "_pragma": {"busy_timeout(10000)"}}
+	registerSees()
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
 	if err != nil {
 		return err

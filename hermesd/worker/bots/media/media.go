@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"hermesd/privsep/lib/lazy"
 )
 
 // A Tag asks for one file to be sent.
@@ -24,22 +26,24 @@ const (
 const endings = `png|jpe?g|gif|webp|bmp|tiff|svg|mp4|mov|avi|mkv|webm|mp3|wav|ogg|opus|m4a|flac|pdf|docx?|od[tsp]|` +
 	`rtf|txt|md|epub|xlsx?|[ct]sv|json|xml|ya?ml|pptx?|key|zip|tar|gz|tgz|bz2|xz|7z|rar|apk|ipa|html?`
 
+const markerExpr = `(?i)\bMEDIA:\s*`
+
 var (
-	marker = regexp.MustCompile(`(?i)\bMEDIA:\s*`)
+	marker = lazy.Regexp(markerExpr)
 	// paths are tried in order on what follows a marker. The group is the path.
-	paths = []*regexp.Regexp{
-		regexp.MustCompile("^`([^`\n]+)`"),
-		regexp.MustCompile(`^"([^"\n]+)"`),
-		regexp.MustCompile(`^'([^'\n]+)'`),
-		regexp.MustCompile(`^(~?/\S+\.[A-Za-z]\w*)[.,;:!?)\]}"'*]*(?:\s|$)`),
-		regexp.MustCompile(`(?i)^(~?/\S+(?:[^\S\n]+[^\s:]+)*?\.(?:` + endings + `))[.,;:!?)\]}"'*]*(?:\s|$)`),
-		regexp.MustCompile(`^(~?/\S*[^\s.,;:!?)\]}"'*])`),
+	paths = []func() *regexp.Regexp{
+		lazy.Regexp("^`([^`\n]+)`"),
+		lazy.Regexp(`^"([^"\n]+)"`),
+		lazy.Regexp(`^'([^'\n]+)'`),
+		lazy.Regexp(`^(~?/\S+\.[A-Za-z]\w*)[.,;:!?)\]}"'*]*(?:\s|$)`),
+		lazy.Regexp(`(?i)^(~?/\S+(?:[^\S\n]+[^\s:]+)*?\.(?:` + endings + `))[.,;:!?)\]}"'*]*(?:\s|$)`),
+		lazy.Regexp(`^(~?/\S*[^\s.,;:!?)\]}"'*])`),
 	}
-	pathLike = regexp.MustCompile(`^~?/|\.\w+$`)
+	pathLike = lazy.Regexp(`^~?/|\.\w+$`)
 	// examples match what only shows a tag: a block of code, code in a line, a quotation, a string of JSON.
-	examples = regexp.MustCompile("(?s:```.*?(?:```|$))|`[^`\n]+`|(?m:^>.*$)|" +
+	examples = lazy.Regexp("(?s:```.*?(?:```|$))|`[^`\n]+`|(?m:^>.*$)|" +
 		`[:,{\[]\s*"(?:[^"\\\n]|\\.)*"`)
-	blankLines = regexp.MustCompile(`\n(?:[^\S\n]*\n){2,}`)
+	blankLines = lazy.Regexp(`\n(?:[^\S\n]*\n){2,}`)
 )
 
 // maxPath bounds what is looked at after each marker.
@@ -47,10 +51,10 @@ const maxPath = 1024
 
 // Extract returns a text without its tags, and each file that they name, once.
 func Extract(text string) (rest string, tags []Tag) {
-	shown := examples.FindAllStringIndex(text, -1)
+	shown := examples().FindAllStringIndex(text, -1)
 	var kept strings.Builder
 	done := 0
-	for _, at := range marker.FindAllStringIndex(text, -1) {
+	for _, at := range marker().FindAllStringIndex(text, -1) {
 		for len(shown) > 0 && shown[0][1] <= at[0] {
 			shown = shown[1:]
 		}
@@ -78,19 +82,19 @@ func Extract(text string) (rest string, tags []Tag) {
 		tags[i].Voice = voice
 	}
 	rest = strings.NewReplacer(asDocument, "", asVoice, "").Replace(kept.String() + text[done:])
-	return strings.TrimSpace(blankLines.ReplaceAllString(rest, "\n\n")), tags
+	return strings.TrimSpace(blankLines().ReplaceAllString(rest, "\n\n")), tags
 }
 
 // pathAt returns the path that a text begins with, if any, and how much of the text it takes.
 func pathAt(text string) (path string, length int) {
 	for _, form := range paths {
-		at := form.FindStringSubmatchIndex(text)
+		at := form().FindStringSubmatchIndex(text)
 		if at == nil {
 			continue
 		}
 		path = strings.TrimSpace(text[at[2]:at[3]])
 		quote := at[2] // its length, on either side
-		if quote > 0 && !pathLike.MatchString(path) {
+		if quote > 0 && !pathLike().MatchString(path) {
 			return "", 0 // as in: social media: "a waste of time"
 		}
 		return path, at[3] + quote
