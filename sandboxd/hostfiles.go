@@ -31,7 +31,6 @@ func (b *builder) hostChanged(_ *privsep.Chan, m tochild.HostChanged) {
 			}
 			return
 		}
-		truststore.ForgetHostRoots()
 		if b.config == nil {
 			return
 		}

@@ -17,7 +17,6 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/child"
-	"hermesd/sandboxd/internal/truststore"
 )
 
 func init() {
@@ -41,7 +40,6 @@ func main() {
 	}
 	// While the parent connects the other children. No sandbox is built before these are done.
 	go func() { _ = b.prepared() }()
-	go func() { _, _ = truststore.HostRoots() }()
 	go clearScratch()
 	proc.Serve(privsep.Peers{
 		"parent":  {privsep.Note(b.hostChanged)},

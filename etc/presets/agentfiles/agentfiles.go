@@ -5,7 +5,6 @@ package agentfiles
 
 import (
 	"embed"
-	"io/fs"
 	"os"
 )
 
@@ -17,12 +16,21 @@ var files embed.FS
 
 // Write puts the files in Dir below root.
 func Write(root string) error {
-	tree, err := fs.Sub(files, "files")
+	entries, err := files.ReadDir("files")
 	if err != nil {
 		return err
 	}
-	if err := os.CopyFS(root+Dir, tree); err != nil {
+	if err := os.MkdirAll(root+Dir, 0o755); err != nil {
 		return err
+	}
+	for _, entry := range entries { // os.CopyFS would take a new buffer of 32 KB for each
+		data, err := files.ReadFile("files/" + entry.Name())
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(root+Dir+"/"+entry.Name(), data, 0o644); err != nil {
+			return err
+		}
 	}
 	return os.Chmod(root+Dir+"/codex.sh", 0o755) // the only one that is run with no interpreter named
 }

@@ -6,6 +6,7 @@ package sharedroot
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,14 +48,28 @@ func Renew(path string) error {
 }
 
 // Replace replaces a file in one step.
-func Replace(path string, data []byte) error { return replace(path, data, 0o644) }
+func Replace(path string, data []byte) error { return replace(path, 0o644, writing(data)) }
+
+// ReplaceWith is Replace for a file that need not be in memory.
+func ReplaceWith(path string, write func(io.Writer) error) error { return replace(path, 0o644, write) }
 
 // ReplaceProgram is Replace for a file that can be run.
-func ReplaceProgram(path string, data []byte) error { return replace(path, data, 0o755) }
+func ReplaceProgram(path string, data []byte) error { return replace(path, 0o755, writing(data)) }
 
-func replace(path string, data []byte, mode fs.FileMode) error {
+func writing(data []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
+	}
+}
+
+func replace(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	_ = os.Remove(nextVersion)
-	if err := os.WriteFile(nextVersion, data, mode); err != nil {
+	next, err := os.OpenFile(nextVersion, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(next), next.Close()); err != nil {
 		return err
 	}
 	return installNextVersion(path)

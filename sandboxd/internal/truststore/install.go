@@ -1,8 +1,6 @@
 package truststore
 
 import (
-	"errors"
-	"io/fs"
 	"log"
 	"os"
 	"path"
@@ -16,38 +14,12 @@ import (
 // trusted is what the sandboxes trust.
 var trusted struct {
 	sync.Mutex
-	host   *Set // nil until it is read
 	own    Set
 	layers map[string]*Layer // by their directories
 }
 
-// HostRoots returns the host's roots.
-func HostRoots() (Set, error) {
-	trusted.Lock()
-	defer trusted.Unlock()
-	if trusted.host == nil {
-		bundle, err := os.ReadFile(sharedroot.HostCopy(proto.CABundle))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Set{}, err
-		}
-		trusted.host = new(Parse(bundle))
-	}
-	return *trusted.host, nil
-}
-
-// ForgetHostRoots makes HostRoots read the host's roots again.
-func ForgetHostRoots() {
-	trusted.Lock()
-	defer trusted.Unlock()
-	trusted.host = nil
-}
-
-// Install makes every sandbox, running ones too, trust the host's roots and extra.
+// Install makes every sandbox, running ones too, trust extra and the roots that the host has now.
 func Install(extra []byte) error {
-	host, err := HostRoots()
-	if err != nil {
-		return err
-	}
 	trusted.Lock()
 	defer trusted.Unlock()
 	trusted.own = Parse(extra)
@@ -56,7 +28,10 @@ func Install(extra []byte) error {
 			log.Printf("an image's own bundle lacks the profile's authorities: %v", err)
 		}
 	}
-	if err := writeStores(Stores(trusted.own, host)); err != nil {
+	if err := writeWithHostRoots(trusted.own); err != nil {
+		return err
+	}
+	if err := writeStores(Stores(trusted.own)); err != nil {
 		return err
 	}
 	// The links do not change, but a running browser reads its policies again when it sees them replaced.

@@ -1,37 +1,53 @@
 package truststore
 
 import (
+	"bufio"
 	"crypto/sha1" //nolint:gosec // the key store's format has a SHA-1 checksum
-	"slices"
+	"errors"
+	"io"
 	"strconv"
 )
 
-// javaKeyStore returns certificates in Java's JKS format, with the customary password.
-func javaKeyStore(certs [][]byte) []byte {
+// writeJavaKeyStore writes certificates in Java's JKS format, with the customary password.
+// It calls each twice, and must be given the same certificates both times.
+func writeJavaKeyStore(to io.Writer, each func(use func(der []byte)) error) error {
 	const (
 		magic              = 0xfeedfeed
 		version            = 2
 		trustedCertificate = 2
-		usualEntrySize     = 1200
 	)
-	store := make([]byte, 0, len(certs)*usualEntrySize)
-	store = be.AppendUint32(store, magic)
-	store = be.AppendUint32(store, version)
-	store = be.AppendUint32(store, uint32(len(certs)))
-	for i, der := range certs {
-		store = be.AppendUint32(store, trustedCertificate)
-		store = appendJavaString(store, "hermesd"+strconv.Itoa(i+1))
-		store = be.AppendUint64(store, 0) // its date
-		store = appendJavaString(store, "X.509")
-		store = be.AppendUint32(store, uint32(len(der)))
-		store = append(store, der...)
+	var count uint32
+	if err := each(func([]byte) { count++ }); err != nil {
+		return err
 	}
 	var password []byte
 	for _, c := range "changeit" {
 		password = be.AppendUint16(password, uint16(c))
 	}
-	sum := sha1.Sum(slices.Concat(password, []byte("Mighty Aphrodite"), store)) //nolint:gosec // as above
-	return append(store, sum[:]...)
+	sum := sha1.New() //nolint:gosec // as above
+	sum.Write(append(password, "Mighty Aphrodite"...))
+
+	store := bufio.NewWriterSize(io.MultiWriter(to, sum), 16<<10) // Flush reports the first failure
+	head := be.AppendUint32(nil, magic)
+	head = be.AppendUint32(head, version)
+	head = be.AppendUint32(head, count)
+	_, _ = store.Write(head)
+	number := 0
+	err := each(func(der []byte) {
+		number++
+		head = be.AppendUint32(head[:0], trustedCertificate)
+		head = appendJavaString(head, "hermesd"+strconv.Itoa(number))
+		head = be.AppendUint64(head, 0) // its date
+		head = appendJavaString(head, "X.509")
+		head = be.AppendUint32(head, uint32(len(der)))
+		_, _ = store.Write(head)
+		_, _ = store.Write(der)
+	})
+	if err := errors.Join(err, store.Flush()); err != nil {
+		return err
+	}
+	_, err = to.Write(sum.Sum(nil))
+	return err
 }
 
 func appendJavaString(b []byte, s string) []byte {

@@ -15,7 +15,7 @@ import (
 	"hermesd/privsep/lib/trustenv"
 )
 
-// Dir is where every sandbox, with an image or without, can reach the files that Stores returns.
+// Dir is where every sandbox, with an image or without, can reach the stores.
 const Dir = privsep.Libexec + "/certs"
 
 // These are names in Dir.
@@ -47,16 +47,14 @@ func Parse(text []byte) Set {
 	return s
 }
 
-// Stores returns the files of Dir, by name. The host's roots are only in the stores that replace a client's own.
-func Stores(own, host Set) map[string][]byte {
+// Stores returns, by name, the files of Dir that have none of the host's roots.
+func Stores(own Set) map[string][]byte {
 	certs := own.certificates()
 	files := hashed(certs)
 	files[trustenv.FirefoxPolicy] = firefoxPolicies(slices.Sorted(maps.Keys(files)))
 	files[chromiumPolicy] = chromiumPolicies(certs)
 	files[nssDir+"/cert9.db"] = nssDatabase(certs)
 	files[Authorities] = own.text
-	files[Bundle] = slices.Concat(own.text, host.text)
-	files[trustenv.JavaStore] = javaKeyStore(slices.Concat(own.der, host.der))
 	// Bazel takes JAVA_TOOL_OPTIONS away from its own JDK.
 	files[bazelOptions] = []byte("startup --host_jvm_args=-Djavax.net.ssl.trustStore=" +
 		path.Join(Dir, trustenv.JavaStore) + "\n")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	_ "modernc.org/sqlite"
@@ -84,5 +85,38 @@ func TestRepeatedAndDamagedCertificatesAreLeftOut(t *testing.T) {
 	}
 	if certs := Parse(text).certificates(); len(certs) != 1 || !bytes.Equal(certs[0].der, good) {
 		t.Errorf("got %d certificates, and want the good one", len(certs))
+	}
+}
+
+func scanned(t testing.TB, text []byte) (all [][]byte) {
+	t.Helper()
+	check(t, scanCertificates(bytes.NewReader(text), func(der []byte) { all = append(all, bytes.Clone(der)) }))
+	return all
+}
+
+func FuzzScanCertificates(f *testing.F) {
+	f.Add([]byte("-----BEGIN CERTIFICATE-----\nAAAA"), []byte("der"))
+	f.Fuzz(func(t *testing.T, before, der []byte) {
+		block := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+		all := scanned(t, slices.Concat(before, []byte("\n"), block))
+		if len(all) == 0 || !bytes.Equal(all[len(all)-1], der) {
+			t.Errorf("%q hides the certificate after it", before)
+		}
+	})
+}
+
+func TestScanFindsWhatParseDoes(t *testing.T) {
+	roots := hostRoots(t)
+	for name, text := range map[string][]byte{
+		"as it is":        roots.text,
+		"CRLF":            bytes.ReplaceAll(roots.text, []byte("\n"), []byte("\r\n")),
+		"no last newline": bytes.TrimSpace(roots.text),
+		"a long comment":  slices.Concat(bytes.Repeat([]byte("#"), 100_000), []byte("\n"), roots.text),
+		"another type":    slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL"}), roots.text),
+		"a broken block":  slices.Concat([]byte("-----BEGIN CERTIFICATE-----\n!\n"), roots.text),
+	} {
+		if der := scanned(t, text); !slices.EqualFunc(der, roots.der, bytes.Equal) {
+			t.Errorf("%s: %d certificates of %d", name, len(der), len(roots.der))
+		}
 	}
 }
