@@ -79,6 +79,8 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 			s.kill()
 		} else if err := b.connect(s); err != nil {
 			log.Printf("sandbox %d: %v", s.id, err)
+		} else {
+			b.offerSSHAgent(s)
 		}
 	}
 	return proto.OK{}, nil
@@ -148,15 +150,11 @@ func (b *builder) open(s *sandbox) (tosandboxd.Sandbox, error) {
 		b.remove(s)
 		return tosandboxd.Sandbox{}, err
 	}
-	err = b.connect(s)
+	b.offerSSHAgent(s)
 	go func() {
 		s.wait()
 		b.remove(s)
 	}()
-	if err != nil {
-		channel.Close()
-		return tosandboxd.Sandbox{}, err
-	}
 	opened := tosandboxd.Sandbox{ID: s.id, Init: channel, Env: l.environment(), Grants: l.grants}
 	opened.Defaults = toolchain.InstallDefaults(l.image != nil)
 	return opened, nil
@@ -175,7 +173,7 @@ func (b *builder) build(s *sandbox) (*layout, *os.File, error) {
 	if err := l.prepare(s, &b.overlays); err != nil {
 		return nil, nil, err
 	}
-	channel, err := s.start(l)
+	channel, err := s.start(l, b.connect)
 	return l, channel, err
 }
 
@@ -268,7 +266,6 @@ func (b *builder) connect(s *sandbox) error {
 		}
 		listeners = toegressd.Listeners{} // all but the ports goes with the first
 	}
-	b.offerSSHAgent(s)
 	return nil
 }
 

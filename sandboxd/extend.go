@@ -48,7 +48,7 @@ func (s *sandbox) extend(l *layout) (*os.File, error) {
 		return nil, s.extendErr
 	}
 	process := &libcontainer.Process{}
-	channel, err := s.startInit(process, l)
+	channel, err := s.startInit(process, l, nil)
 	if err != nil {
 		_ = process.Signal(unix.SIGKILL)
 	}

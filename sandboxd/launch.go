@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,7 +24,8 @@ import (
 )
 
 // startInit runs an init in the sandbox as process, and returns the channel to it once it is confined.
-func (s *sandbox) startInit(process *libcontainer.Process, l *layout) (*os.File, error) {
+// It calls meanwhile, unless that is nil, while init confines itself, and fails if that does.
+func (s *sandbox) startInit(process *libcontainer.Process, l *layout, meanwhile func() error) (*os.File, error) {
 	s.inits++
 	setup := l.setup(s)
 	setup.Watched = l.watched(s)
@@ -39,7 +41,7 @@ func (s *sandbox) startInit(process *libcontainer.Process, l *layout) (*os.File,
 	}
 	files, err := s.initFiles(theirs, setup)
 	if err == nil {
-		err = s.runInit(process, files)
+		err = s.runInit(process, files, meanwhile)
 	}
 	privsep.CloseAll(files)
 	if err != nil {
@@ -50,7 +52,7 @@ func (s *sandbox) startInit(process *libcontainer.Process, l *layout) (*os.File,
 }
 
 // runInit runs the last of files, with all of them open, and waits until it is ready.
-func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File) error {
+func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File, meanwhile func() error) error {
 	report, stdout, err := os.Pipe()
 	if err != nil {
 		return err
@@ -69,28 +71,19 @@ func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File) error
 	if err != nil {
 		return userns.Disabled().Explain(err)
 	}
-	if process.Init {
-		if err := s.openNetwork(); err != nil {
-			return err
-		}
+	if meanwhile != nil {
+		err = meanwhile()
 	}
-	return awaitReady(report)
+	return cmp.Or(awaitReady(report), err)
 }
 
-// openNetwork finds the namespace of a sandbox whose init has begun. A sandbox of the profile's
-// own always needs a gateway, so that is made while init confines itself.
+// openNetwork finds the namespace of a sandbox whose init has begun.
 func (s *sandbox) openNetwork() error {
 	pid, err := s.init.Pid()
 	if err != nil {
 		return err
 	}
-	if err := s.network.Open(pid); err != nil {
-		return err
-	}
-	if s.job == "" {
-		s.network.Prepare()
-	}
-	return nil
+	return s.network.Open(pid)
 }
 
 // initFiles returns what init inherits: its channel, its cgroups, its setup, the latch and, last,

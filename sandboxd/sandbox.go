@@ -48,8 +48,9 @@ type sandbox struct {
 	latch struct{ read, write *os.File }
 }
 
-// start builds the container, and returns the channel to its init once that is confined.
-func (s *sandbox) start(l *layout) (channel *os.File, err error) {
+// start builds the container, and returns the channel to its init once that is confined
+// and connect has given the sandbox its network.
+func (s *sandbox) start(l *layout, connect func(*sandbox) error) (channel *os.File, err error) {
 	s.root = l.root
 	s.latch.read, s.latch.write, err = os.Pipe()
 	if err != nil {
@@ -60,7 +61,12 @@ func (s *sandbox) start(l *layout) (channel *os.File, err error) {
 		return nil, err
 	}
 	s.init = &libcontainer.Process{Init: true}
-	channel, err = s.startInit(s.init, l)
+	channel, err = s.startInit(s.init, l, func() error {
+		if err := s.openNetwork(); err != nil {
+			return err
+		}
+		return connect(s)
+	})
 	if err != nil {
 		_ = s.init.Signal(unix.SIGKILL)
 		s.wait()

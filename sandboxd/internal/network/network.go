@@ -58,11 +58,6 @@ func (n *Network) Open(pid int) (err error) {
 	return err
 }
 
-// Prepare begins to make the gateway, which is otherwise made for the first port. Listen reports a failure.
-func (n *Network) Prepare() {
-	go func() { _ = n.run(n.makeGateway) }()
-}
-
 // makeGateway tries only once.
 func (n *Network) makeGateway() error {
 	if n.gateway == nil && n.gatewayErr == nil {
