@@ -9,6 +9,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"github.com/opencontainers/runc/libcontainer"
@@ -17,6 +18,7 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/child"
+	"hermesd/sandboxd/internal/toolchain"
 )
 
 func init() {
@@ -30,6 +32,10 @@ func init() {
 
 func main() {
 	proc := child.Begin("sandboxd")
+	// Go's first collection takes a megabyte for good. This way, building a few sandboxes brings on none.
+	debug.SetGCPercent(100)
+	// libcontainer passes this on to the copy that becomes an init, which does one thing at a time.
+	_ = os.Setenv("GOMAXPROCS", "1")
 	logrus.SetLevel(logrus.ErrorLevel)
 	proc.Pledge()
 	b := &builder{
@@ -40,6 +46,7 @@ func main() {
 	}
 	// While the parent connects the other children. No sandbox is built before these are done.
 	go func() { _ = b.prepared() }()
+	go toolchain.HostPath()
 	go clearScratch()
 	proc.Serve(privsep.Peers{
 		"parent":  {privsep.Note(b.hostChanged)},
