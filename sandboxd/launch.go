@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/opencontainers/runc/libcontainer"
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep"
@@ -63,6 +65,7 @@ func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File, meanw
 	process.UID = proto.InitUID
 	process.GID = proto.InitUID
 	process.Cwd = "/"
+	process.LogLevel = strconv.Itoa(int(logrus.GetLevel())) // or it sends every step, to be decoded and dropped
 	process.Stdout = stdout
 	process.Stderr = os.Stderr
 	process.ExtraFiles = files
