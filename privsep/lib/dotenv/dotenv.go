@@ -112,10 +112,13 @@ func lineEnds(text string) int {
 	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
 }
 
+// maxName is checked apart from validName. As a count there, it would cost every secretd half a megabyte.
+const maxName = 128
+
 var (
 	// typedName is a name, perhaps with look-alike letters, rather than a pasted value.
 	typedName = lazy.Regexp(`^[A-Z0-9_[:^ascii:]]{1,64}$`)
-	validName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	validName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	tokenName = lazy.Regexp(`_(KEY|TOKEN|SECRET)$`)
 	reference = lazy.Regexp(`\$\{([^}:]*)(?::-([^}]*))?\}`)
 )
@@ -123,7 +126,7 @@ var (
 // CheckName returns an error unless name can be an environment variable. The error does
 // not quote it, since it may be a value typed in the wrong place.
 func CheckName(name string) error {
-	if !validName().MatchString(name) {
+	if len(name) > maxName || !validName().MatchString(name) {
 		return errors.New("a secret's name is up to 128 letters, digits and _, and does not begin with a digit")
 	}
 	return nil
