@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"hermesd/ctl/cli/oneproc"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
@@ -25,6 +26,9 @@ const DefaultRundir = "/run/hermesd"
 
 // StatusUsage is the exit status for a fault in the arguments.
 const StatusUsage = 2
+
+// briefTime is how long a Brief command stays on one processor.
+const briefTime = 100 * time.Millisecond
 
 // A Client is one run of hermesctl.
 type Client struct {
@@ -111,6 +115,11 @@ func (c *Client) dispatch(argv []string) error {
 	}
 	c.chooseOwnProfile()
 	c.chooseSubject(args)
+	if cmd.Brief {
+		time.AfterFunc(briefTime, oneproc.End)
+	} else {
+		oneproc.End()
+	}
 	return cmd.Run(c, args)
 }
 
