@@ -37,7 +37,7 @@ func restoredFrom(t testing.TB, dir string) *daemon {
 func (d *daemon) followTheManual(backup string, beforeRestore func()) {
 	d.t.Helper()
 	_, section, _ := strings.Cut(readFile(d.t, "../man/hermesd-backup.7"), ".Sh RESTORING A SERVER\n")
-	section, _, _ = strings.Cut(section, "\n.Sh ")
+	section, _, _ = strings.Cut(section, "\n.Ss If a restore fails")
 	paths := strings.NewReplacer(
 		"/backup/hermesd", backup, "/var/lib/hermes", d.root, "/etc/hermes/config.yaml", d.managed)
 	for line := range strings.Lines(section) {
