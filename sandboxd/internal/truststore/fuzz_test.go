@@ -20,7 +20,7 @@ func FuzzCertificateIsFoundOnceWithItsOwnFields(f *testing.F) {
 	f.Fuzz(func(t *testing.T, der []byte) {
 		text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 		set := Parse(bytes.Repeat(text, 2))
-		Stores(set, Set{})
+		Stores(set)
 		want, err := x509.ParseCertificate(der)
 		if err != nil {
 			return
