@@ -19,6 +19,7 @@ import (
 	"hermesd/ctl/chat"
 	"hermesd/ctl/checkpoint"
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 	"hermesd/ctl/config"
 	"hermesd/ctl/cron"
 	"hermesd/ctl/daemon"
@@ -91,5 +92,10 @@ var commands = slices.Concat(
 )
 
 func main() {
-	os.Exit(cli.Main(commands, version, docker.CommandLine()))
+	argv := docker.CommandLine()
+	status := cli.Main(commands, version, argv)
+	if status != 0 {
+		spool.DiscardUnread(argv)
+	}
+	os.Exit(status)
 }

@@ -226,6 +226,11 @@ func moveProfile(t *testing.T) {
 	history := run(t, red.ctl("roamer", "audit", "show", "--raw")...)
 	run(t, "bash", "-o", "pipefail", "-c", `"$0" profile export roamer | "$1" profile restore --trust -`,
 		alias(t, red, "--admin"), alias(t, blue, "--admin"))
+	// A refusal must come back though the input is far more than a pipe holds.
+	refused(t, "no-such-profile", "sh", "-c", `head -c 8000000 /dev/zero | "$0" cp - no-such-profile:file`,
+		alias(t, blue, "--admin"))
+	refused(t, "hermesctl:", "sh", "-c", `head -c 8000000 /dev/zero | "$0" profile restore --trust - roamer`,
+		alias(t, blue, "--admin"))
 	setSecret(t, "blue", "roamer.DEMO_TOKEN", "the-token-abroad")
 	run(t, helm("agents", movedValues(t))...)
 
