@@ -91,11 +91,4 @@ func send(c *cli.Client, m tocontrol.Apply, in input) (applied tocontrol.Applied
 	return applied, err
 }
 
-func succeeded(applied tocontrol.Applied) bool {
-	for _, p := range applied.Profiles {
-		if p.Error != "" {
-			return false
-		}
-	}
-	return len(applied.Faults) == 0
-}
+func succeeded(applied tocontrol.Applied) bool { return len(failures(applied)) == 0 }

@@ -42,10 +42,8 @@ func complaints(applied tocontrol.Applied) []string {
 	if len(applied.Faults) > 0 {
 		lines = append(lines, "hermesctl: nothing is changed")
 	}
-	for _, p := range applied.Profiles {
-		if p.Error != "" {
-			lines = append(lines, fmt.Sprintf("hermesctl: cannot %s %s: %s", p.Action, p.Name, p.Error))
-		}
+	for _, failure := range profileFailures(applied) {
+		lines = append(lines, "hermesctl: "+failure.Error())
 	}
 	return lines
 }
@@ -55,6 +53,11 @@ func failures(applied tocontrol.Applied) (all []error) {
 	for _, fault := range applied.Faults {
 		all = append(all, proto.Invalid.Errorf("%s", fault))
 	}
+	return append(all, profileFailures(applied)...)
+}
+
+// profileFailures returns an error for each profile that could not be changed.
+func profileFailures(applied tocontrol.Applied) (all []error) {
 	for _, p := range applied.Profiles {
 		if p.Error != "" {
 			all = append(all, fmt.Errorf("cannot %s %s: %s", p.Action, p.Name, p.Error))
