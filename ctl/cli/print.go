@@ -25,12 +25,7 @@ func Complain(e proto.Error) {
 	}
 	steps.Aside(func() {
 		fmt.Fprintln(os.Stderr, "hermesctl:", proto.Printable(e.Text))
-		if e.Hint != "" {
-			fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
-		}
-		if note != "" {
-			fmt.Fprintln(os.Stderr, "note:", proto.Printable(note))
-		}
+		fmt.Fprint(os.Stderr, hint.Lines(e.Hint, note))
 	})
 }
 

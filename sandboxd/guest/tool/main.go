@@ -104,10 +104,5 @@ func complain(e proto.Error, asJSON bool) {
 		return
 	}
 	log.Print(proto.Printable(e.Text))
-	if e.Hint != "" {
-		fmt.Fprintln(os.Stderr, "hint:", proto.Printable(e.Hint))
-	}
-	if note := hint.Note(e.Text, e.Hint); note != "" {
-		fmt.Fprintln(os.Stderr, "note:", proto.Printable(note))
-	}
+	fmt.Fprint(os.Stderr, hint.Lines(e.Hint, hint.Note(e.Text, e.Hint)))
 }
