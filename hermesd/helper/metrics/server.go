@@ -58,10 +58,13 @@ type clients struct {
 func (c *clients) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	same := func(other net.Conn) bool { return other == conn }
-	c.waiting = slices.DeleteFunc(c.waiting, same)
-	c.answered = slices.DeleteFunc(c.answered, same)
-	if state == http.StateNew && len(c.waiting)+len(c.answered) >= maxClients {
+	wasHeld := c.forget(conn)
+	// The server still reports on a connection that was dropped. If that were listed again, it could be
+	// dropped in place of an open one.
+	if state != http.StateNew && !wasHeld {
+		return
+	}
+	if c.count() >= maxClients {
 		c.dropOldest()
 	}
 	switch state {
@@ -70,6 +73,17 @@ func (c *clients) track(conn net.Conn, state http.ConnState) {
 	case http.StateActive:
 		c.answered = append(c.answered, conn)
 	}
+}
+
+func (c *clients) count() int { return len(c.waiting) + len(c.answered) }
+
+// forget reports whether conn was in a list.
+func (c *clients) forget(conn net.Conn) bool {
+	before := c.count()
+	same := func(other net.Conn) bool { return other == conn }
+	c.waiting = slices.DeleteFunc(c.waiting, same)
+	c.answered = slices.DeleteFunc(c.answered, same)
+	return c.count() < before
 }
 
 // dropOldest takes from the longer list, so that neither kind of slow client crowds out the other list.
