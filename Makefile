@@ -11,7 +11,7 @@
 # make soak       the fault tests at length; honours SEED, KILLS and FRAMES
 # make lint       gofmt, go vet, golangci-lint and mandoc
 
-VERSION    = 0.1.0
+VERSION    = 0.2.0
 PREFIX    ?= /usr/local
 SYSCONFDIR ?= /etc
 MANDIR    ?= $(PREFIX)/share/man

@@ -5,7 +5,7 @@
 %global __requires_exclude_from ^%{_datadir}/hermesd/
 
 Name:           hermesd
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Sandboxes for AI agents
 # The tarball's vendor directory has the licences of the modules that are linked in.
@@ -73,5 +73,8 @@ fi
 %{_mandir}/man?/*
 
 %changelog
+* Sat Jan 02 2027 The hermesd authors - 0.2.0-1
+- See CHANGELOG.md, which has the steps to take before and after the upgrade.
+
 * Fri Dec 25 2026 The hermesd authors - 0.1.0-1
 - First release.

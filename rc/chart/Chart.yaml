@@ -2,6 +2,6 @@ apiVersion: v2
 name: hermesd
 description: Sandboxes for AI agents, in groups of profiles. See hermesd-kubernetes(7).
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 kubeVersion: ">=1.27.0-0"
