@@ -20,6 +20,14 @@ func unpackImage(t *testing.T, archive string) (dir string) {
 	return dir
 }
 
+// packagesIn returns the names and versions of what a build took from Debian and from conda-forge.
+func packagesIn(t *testing.T, obj string) string {
+	t.Helper()
+	return sh(t, `
+		tar -xOf "$1"/image/debian-*/blob ./var/lib/dpkg/status | grep -E '^(Package|Version):'
+		tar -xOf "$1"/image/node-*/blob usr/local/lib/node/packages`, obj)
+}
+
 // TestImage builds the OCI image, and runs it under runc.
 func TestImage(t *testing.T) {
 	t.Parallel()
@@ -52,6 +60,16 @@ func TestImage(t *testing.T) {
 	})
 	t.Run("is reproducible", func(t *testing.T) {
 		t.Parallel()
-		sh(t, `make -s image OBJ="$2"; cmp "$1" "$2"/*.oci.tar`, archive, scratch(t))
+		build := func() string {
+			obj := scratch(t)
+			sh(t, `make -s image OBJ="$1"`, obj)
+			return obj
+		}
+		first, second := "obj", build()
+		if packagesIn(t, first) != packagesIn(t, second) {
+			t.Log("a mirror has had an update between the two builds")
+			first = build()
+		}
+		sh(t, `cmp "$1"/*.oci.tar "$2"/*.oci.tar`, first, second)
 	})
 }

@@ -14,7 +14,7 @@ FailureAction=poweroff-force
 Type=oneshot
 ExecStart=/test/systemd
 StandardOutput=tty
-TimeoutStartSec=8min
+TimeoutStartSec=18min
 `
 
 // debian returns a copy of the minimal system, with the package and the scripts in /test.

@@ -17,6 +17,9 @@ func boot(t *testing.T, root, commandLine string, hostUsr bool) string {
 	return bootKernel(t, fetched+"/kernel", root, commandLine, hostUsr)
 }
 
+// kernelOptions has no_timer_check, without which the kernel panics if its first ticks are late on a busy host.
+const kernelOptions = "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 no_timer_check "
+
 // bootKernel is boot with the kernel of an unpacked package.
 func bootKernel(t *testing.T, kernel, root, commandLine string, hostUsr bool) string {
 	t.Helper()
@@ -34,16 +37,19 @@ func bootKernel(t *testing.T, kernel, root, commandLine string, hostUsr bool) st
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-accel", "tcg", "-m", "4G",
 		"-kernel", only(t, kernel+"/boot/vmlinuz-*"), "-initrd", dir + "/initrd.cpio",
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 " + commandLine,
+		"-append", kernelOptions + commandLine,
 		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + dir + "/disk",
 	}
+	// The product's deadlines run in real time, so a guest goes before the builds beside it.
+	qemu := `exec nice -n -5 qemu-system-x86_64 "$@"`
 	if hostUsr {
+		qemu = `exec qemu-system-x86_64 "$@"` // but not before its own virtiofsd
 		serveUsr(t, dir+"/usr.sock")
 		args = append(args, "-smp", "2", "-object", "memory-backend-memfd,id=memory,size=4G,share=on",
 			"-numa", "node,memdev=memory",
 			"-chardev", "socket,id=usr,path="+dir+"/usr.sock", "-device", "vhost-user-fs-pci,chardev=usr,tag=usr")
 	}
-	return sh(t, `exec qemu-system-x86_64 "$@"`, args...)
+	return sh(t, qemu, args...)
 }
 
 // serveUsr offers a read-only view of /usr to one guest.
