@@ -80,7 +80,8 @@ func TestCapLeavesNothingUnread(t *testing.T) {
 }
 
 func TestCapReachesAServerOnItsOwnPort(t *testing.T) {
-	d, model := startDaemon(t), &models.Mock{Key: presetKey}
+	const key = "a-key-in-the-open" // not presetKey, which other tests look for in every process
+	d, model := startDaemon(t), &models.Mock{Key: key}
 	lab := d.internet().site("lab.test", nil)
 	server := &http.Server{Handler: http.HandlerFunc(model.ServeHTTP)}
 	t.Cleanup(func() { _ = server.Close() })
@@ -94,7 +95,7 @@ func TestCapReachesAServerOnItsOwnPort(t *testing.T) {
 		}
 	}()
 	p := d.profile("a", "egress.allow", "[lab.test:11434, lab.test:2525]", "budget.tokens_per_day", "2k",
-		"timezone", middayZone().String(), "terminal.env.MODEL_KEY", presetKey)
+		"timezone", middayZone().String(), "terminal.env.MODEL_KEY", key)
 	call := postModel("http://lab.test:11434/v1/chat/completions", modelPrompt) + " -o /dev/null -w '%{http_code}'"
 	for _, status := range []string{"200", "402"} {
 		p.sh(call + " --proxytunnel").prints(status)

@@ -39,7 +39,7 @@ func startWithMetrics(t testing.TB, more string) (d *daemon, address string) {
 	return newDaemon(t, listenSetting(address)+more).start(), address
 }
 
-// askListener returns status 0 if there is no answer.
+// askListener returns status 0 if there is no whole answer.
 func askListener(method, url string) (status int, body string) {
 	req, _ := http.NewRequest(method, url, nil)
 	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
@@ -47,7 +47,10 @@ func askListener(method, url string) (status int, body string) {
 		return 0, err.Error()
 	}
 	defer resp.Body.Close()
-	text, _ := io.ReadAll(resp.Body)
+	text, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return 0, err.Error()
+	}
 	return resp.StatusCode, string(text)
 }
 

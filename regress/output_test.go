@@ -41,7 +41,8 @@ func TestDaemonOutlivesItsOutput(t *testing.T) {
 
 func TestChattyDaemonDoesNotHangTheCaller(t *testing.T) {
 	p := startDaemon(t).profile("coder")
-	p.ctl("exec", "--timeout", "2", "--", "sh", "-c", "while sleep 0.1; do echo more; done &").ok().
+	p.sh("true").ok() // or the making of the sandbox would count towards the time
+	p.ctl("exec", "--timeout", "5", "--", "sh", "-c", "while sleep 0.1; do echo more; done &").ok().
 		says("more", "is dropped")
 }
 
