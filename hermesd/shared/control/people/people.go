@@ -80,6 +80,11 @@ func (r *Registry) Connect(worker *privsep.Chan, m tocontrol.ConnectPerson) (pro
 		r.stop(who, again)
 		return proto.File{}, again
 	}
+	// The profile may have been deleted meanwhile, and its name given to one that would drop every message.
+	if err == nil && !r.stillHas(who) {
+		f.File.Close()
+		return proto.File{}, errors.New("the user's profile has been replaced") // no refusal, so the job asks again
+	}
 	return f, err
 }
 

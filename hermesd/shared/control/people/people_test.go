@@ -55,6 +55,27 @@ func TestAnIDLeadsToOneProfile(t *testing.T) {
 	}
 }
 
+func TestANamesakeIsNotAPersonsProfile(t *testing.T) {
+	r := &Registry{profiles: profile.NewSet(nil)}
+	of := func(ownerID, user string) person {
+		return person{Version: recordVersion, OwnerID: ownerID, Person: toworker.Person{User: user}, profile: "one"}
+	}
+	ann := of("team", "ann")
+	if r.stillHas(ann) {
+		t.Error("she has a profile that does not exist")
+	}
+	l := profile.Local[local](r.profiles.Track(ann.profile))
+	l.read = true
+	for name, record := range map[string]person{
+		"hers": ann, "nobody's": {}, "bo's": of("team", "bo"), "another owner's": of("other", "ann"),
+	} {
+		l.person = record
+		if got := r.stillHas(ann); got != (name == "hers") {
+			t.Errorf("a profile that is %s counts as hers: %v", name, got)
+		}
+	}
+}
+
 func TestCloneLosesTheGateway(t *testing.T) {
 	const token = "123456:made-up-token-of-a-bot"
 	template := store.Files{

@@ -94,6 +94,12 @@ func (r *Registry) whose(p *profile.Profile) (who person, ok bool) {
 	return who, err == nil && who.Version != 0
 }
 
+// stillHas reports whether the profile that has the name of a person's is still that person's.
+func (r *Registry) stillHas(who person) bool {
+	now, ok := r.whose(r.profiles.Find(who.profile))
+	return ok && now.OwnerID == who.OwnerID && now.Platform == who.Platform && now.User == who.User
+}
+
 // among returns the people of these profiles, the newest first.
 func (r *Registry) among(profiles []*profile.Profile) (people []person) {
 	for _, p := range profiles {
