@@ -2,12 +2,14 @@ package apply
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
 	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/layered"
 	"hermesd/hermesd/shared/control/profile"
+	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep/proto"
 )
 
@@ -27,15 +29,12 @@ type record struct {
 }
 
 func readRecord(profiles *profile.Set, name string) (r record, err error) {
-	data, err := profiles.Read(name, proto.Applied)
-	if err != nil || len(data) == 0 {
-		return r, err
+	err = profiles.ReadJSON(name, proto.Applied, recordVersion, &r)
+	if errors.As(err, new(store.FormatError)) {
+		return record{}, fmt.Errorf("%w; remove it, and apply again: "+
+			"all that the profile has then counts as set by hand", err)
 	}
-	if json.Unmarshal(data, &r) != nil || r.Version != recordVersion {
-		return record{}, fmt.Errorf("%s cannot be read as format %d; remove it, and apply again: "+
-			"all that the profile has then counts as set by hand", profiles.Path(name, proto.Applied), recordVersion)
-	}
-	return r, nil
+	return r, err
 }
 
 func (r record) commit(profiles *profile.Set, name string) error {

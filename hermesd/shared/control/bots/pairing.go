@@ -30,13 +30,8 @@ func (g *Gateway) ReadPaired(name string) (toworker.PairedFile, error) {
 	paired := toworker.PairedFile{
 		Paired: toworker.Paired{Version: toworker.PairingVersion, Approved: []toworker.PairedUser{}},
 	}
-	data, err := g.profiles.Read(name, proto.Pairing)
-	if err != nil || len(data) == 0 {
-		return paired, err
-	}
-	if json.Unmarshal(data, &paired) != nil || paired.Version != toworker.PairingVersion {
-		file := g.profiles.Path(name, proto.Pairing)
-		return toworker.PairedFile{}, fmt.Errorf("%s cannot be read as format %d", file, toworker.PairingVersion)
+	if err := g.profiles.ReadJSON(name, proto.Pairing, toworker.PairingVersion, &paired); err != nil {
+		return toworker.PairedFile{}, err
 	}
 	return paired, nil
 }

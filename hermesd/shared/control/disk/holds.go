@@ -2,7 +2,6 @@ package disk
 
 import (
 	"encoding/json"
-	"fmt"
 	"log"
 	"maps"
 	"slices"
@@ -41,32 +40,16 @@ const holdsVersion = 1
 func (g *Guard) loadedHolds() *holds {
 	h := &g.holds
 	h.load.Do(func() {
-		names, err := g.readHolds()
-		if err != nil {
-			log.Printf("%s: %v; every profile is held until the disk has its floor",
-				g.profiles.Path("", proto.DiskHolds), err)
-			names = g.profiles.Names()
+		var stored storedHolds
+		if err := g.profiles.ReadJSON("", proto.DiskHolds, holdsVersion, &stored); err != nil {
+			log.Printf("%v; every profile is held until the disk has its floor", err)
+			stored.Profiles = g.profiles.Names()
 		}
-		for _, name := range names {
+		for _, name := range stored.Profiles {
 			h.names[name] = true
 		}
 	})
 	return h
-}
-
-func (g *Guard) readHolds() ([]string, error) {
-	data, err := g.profiles.Read("", proto.DiskHolds)
-	if err != nil || len(data) == 0 {
-		return nil, err
-	}
-	var stored storedHolds
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return nil, err
-	}
-	if stored.Version != holdsVersion {
-		return nil, fmt.Errorf("it has format %d, and this hermesd knows format %d", stored.Version, holdsVersion)
-	}
-	return stored.Profiles, nil
 }
 
 // heldDirs lists the profiles that are held, and the directories of those that are in the trash.

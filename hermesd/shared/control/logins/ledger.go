@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"hermesd/hermesd/shared/control/profile"
+	"hermesd/hermesd/shared/control/store"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
@@ -77,10 +78,9 @@ func (l *Ledger) ClaimGrant(secretd *privsep.Chan, m tocontrol.ClaimGrant) (ours
 
 func (l *Ledger) read() (ledgerFile, error) {
 	file := ledgerFile{Version: ledgerVersion}
-	data, err := l.profiles.Read("", proto.GrantLedger)
-	if err == nil && len(data) > 0 && (json.Unmarshal(data, &file) != nil || file.Version != ledgerVersion) {
-		err = fmt.Errorf("%s is damaged, or not in format %d; remove it",
-			l.profiles.Path("", proto.GrantLedger), ledgerVersion)
+	err := l.profiles.ReadJSON("", proto.GrantLedger, ledgerVersion, &file)
+	if errors.As(err, new(store.FormatError)) {
+		err = fmt.Errorf("%w; remove it", err)
 	}
 	return file, err
 }

@@ -3,8 +3,6 @@ package people
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -71,14 +69,9 @@ func (r *Registry) readPerson(p *profile.Profile) (person, error) {
 	if l.read {
 		return l.person, nil
 	}
-	data, err := r.profiles.Read(p.Name, proto.Person)
-	if err != nil {
-		return person{}, err
-	}
 	who := person{profile: p.Name}
-	if len(data) > 0 && (json.Unmarshal(data, &who) != nil || who.Version != recordVersion) {
-		file := r.profiles.Path(p.Name, proto.Person)
-		return person{}, fmt.Errorf("%s cannot be read as format %d", file, recordVersion)
+	if err := r.profiles.ReadJSON(p.Name, proto.Person, recordVersion, &who); err != nil {
+		return person{}, err
 	}
 	l.person = who
 	l.read = true

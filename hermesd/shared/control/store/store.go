@@ -3,6 +3,7 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
 	"path"
 	"time"
@@ -43,6 +44,29 @@ func (s *Store) Read(profile string, file proto.Stored) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", s.Path(profile, file), err)
 	}
 	return data, nil
+}
+
+// A FormatError is for a file that is damaged, or of another version.
+type FormatError struct {
+	path    string
+	version int
+}
+
+func (e FormatError) Error() string {
+	return fmt.Sprintf("%s cannot be read as format %d", e.path, e.version)
+}
+
+// ReadJSON decodes a stored file that has a version. One that does not exist leaves into as it is.
+func (s *Store) ReadJSON(profile string, file proto.Stored, version int, into any) error {
+	data, err := s.Read(profile, file)
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	var head struct{ Version int }
+	if json.Unmarshal(data, &head) != nil || head.Version != version || json.Unmarshal(data, into) != nil {
+		return FormatError{s.Path(profile, file), version}
+	}
+	return nil
 }
 
 // Commit replaces a stored file.

@@ -65,23 +65,14 @@ func (w *Clock) Load() { w.loaded.Do(w.readFile) }
 
 // readFile sets the alarms. If the file is damaged, each profile is asked for its own time.
 func (w *Clock) readFile() {
-
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
 	stored := wakeupsFile{Version: wakeupsVersion, Profiles: map[string]int64{}}
-	data, err := w.profiles.Read("", proto.Wakeups)
-	if len(data) > 0 {
-		err = json.Unmarshal(data, &stored)
-	}
-	if stored.Version != wakeupsVersion {
-		err = fmt.Errorf("it has format %d, and this hermesd knows format %d", stored.Version, wakeupsVersion)
-	}
-	if err == nil {
+	if err := w.profiles.ReadJSON("", proto.Wakeups, wakeupsVersion, &stored); err == nil {
 		w.stored = stored.Profiles
 	} else {
-		log.Printf("%s: warning: %v; asking each profile that has had cron jobs",
-			w.profiles.Path("", proto.Wakeups), err)
+		log.Printf("warning: %v; asking each profile that has had cron jobs", err)
 		stored.Profiles = map[string]int64{}
 		daemon, _ := privsep.Call(w.profiles.Proc.Parent, toparent.Status{})
 		for _, p := range daemon.Profiles {
