@@ -149,3 +149,30 @@ func TestDrainByHand(t *testing.T) {
 	d.awaitCard(card, toboard.CardDone)
 	d.ctl("status").ok().neverSays("drain")
 }
+
+func TestDrainOutlastsControl(t *testing.T) {
+	d := patientDaemon(t)
+	p := d.profile("coder").scripted()
+	turn := p.ctl("chat", "--detach", "-q", heldTurn("chat")).text()
+	p.awaitFile("chat")
+	waiting := d.command("drain")
+	check(t, waiting.Start())
+	d.awaitDrain(1)
+
+	killRole(profile{d, ""}, "control")
+	_ = waiting.Wait() // it has lost its connection
+	p.chat("say no").fails().says("an administrator is draining hermesd")
+	d.awaitDrain(1)
+	writeFile(t, p.path("workspace/go"), "")
+	p.ctl("attach", turn).ok().says("finished")
+	d.awaitDrain(0)
+
+	d.ctl("drain", "--cancel").ok()
+	killRole(profile{d, ""}, "control")
+	p.chat("say called off").prints("called off")
+
+	d.ctl("drain").ok()
+	d.stop()
+	d.start()
+	p.chat("say restarted").prints("restarted")
+}

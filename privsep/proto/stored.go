@@ -15,7 +15,7 @@ const (
 // Committed lists the files that control may read and replace.
 var Committed = []Stored{
 	Config, Env, Pairing, Reserve, DiskHolds, Wakeups, GatewayStateFile, SkillLedger, PluginLedger,
-	ArchivedConfig, WithheldEnv, GrantLedger, GrantHolder, ServerID, Person, PeopleID, Applied,
+	ArchivedConfig, WithheldEnv, GrantLedger, GrantHolder, ServerID, Person, PeopleID, Applied, DrainOrder,
 }
 
 // Journal names a change to both config.yaml and .env while it is made. Committing it empty removes it.
@@ -28,6 +28,9 @@ const Reserve Stored = "reserve"
 // DiskHolds is the file, in the state directory, that names the profiles which were stopped for
 // growing, and may not write until the disk has daemon.min_free again.
 const DiskHolds Stored = "disk.json"
+
+// DrainOrder is the file, in the state directory, by which an administrator's drain outlasts a control.
+const DrainOrder Stored = "drain.json"
 
 // Wakeups is, in the state directory, when each profile's next cron job is due. In a profile it only
 // says that there have been jobs, for whoever restores it.

@@ -107,9 +107,11 @@ func (c *control) begin(m tochild.Begin) (proto.OK, error) {
 		}
 	}
 	missing := c.profiles.Missing()
+	resumeDrain := c.drain.Recall()
 	if _, err := c.reloadFor(nil); err != nil {
 		return proto.OK{}, err
 	}
+	resumeDrain()
 	if err := c.profiles.Record("", toaudit.Event{Kind: "daemon", Reason: "control started"}); err != nil {
 		log.Print(err)
 	}

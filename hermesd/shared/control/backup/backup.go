@@ -5,6 +5,7 @@ package backup
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -86,6 +87,6 @@ func sourceOf(part toparent.Part) (from helper.Source, selection tohelper.Select
 
 // outlastsTheHost is false for the files that tell only of this disk, or of this run of the daemon.
 func outlastsTheHost(name string) bool {
-	file := proto.Stored(name)
-	return file != proto.Reserve && file != proto.DiskHolds && file != proto.GatewayStateFile
+	passing := []proto.Stored{proto.Reserve, proto.DiskHolds, proto.GatewayStateFile, proto.DrainOrder}
+	return !slices.Contains(passing, proto.Stored(name))
 }

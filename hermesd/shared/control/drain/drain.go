@@ -39,6 +39,7 @@ var errStopping = proto.Conflict.Hinted("a second SIGTERM ends the wait",
 // A Drainer holds the drain that is in force, if any.
 type Drainer struct {
 	profiles *profile.Set
+	ordering sync.Mutex // held while a drain and its file change; take it before mu
 
 	mu      sync.Mutex
 	current *drain // nil while turns are taken
@@ -90,7 +91,7 @@ func (d *Drainer) Drain(a profile.Admin, m tocontrol.Drain) (tocontrol.Drained, 
 	if err := a.Audit("", event, refusal); err != nil {
 		return tocontrol.Drained{}, err
 	}
-	return d.await(a.Client.Context(), d.begin(timeout, false))
+	return d.await(a.Client.Context(), d.beginByHand(timeout))
 }
 
 // await waits for the end of a drain, or of whichever has taken its place.
@@ -120,7 +121,7 @@ func (d *Drainer) Cancel(a profile.Admin, _ tocontrol.CancelDrain) (proto.OK, er
 	if err := a.Audit("", toaudit.Event{Kind: "daemon", Reason: "drain --cancel"}, nil); err != nil {
 		return proto.OK{}, err
 	}
-	if err := d.forget(); err != nil {
+	if err := d.callOff(); err != nil {
 		return proto.OK{}, err
 	}
 	d.tellWorkers(d.rule())
