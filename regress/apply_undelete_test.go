@@ -69,6 +69,24 @@ func TestApplyGivesNobodyANamesakesFiles(t *testing.T) {
 	ann.sh("cat kept").fails()
 }
 
+func TestApplyBringsBackAProfileWithNoUsersOnlyUnchanged(t *testing.T) {
+	d := startDaemon(t)
+	ann, dir := profile{d, "ann"}, d.dir+"/secrets"
+	declare := func(host, token string) result {
+		writeFile(t, dir+"/ann/DEMO_TOKEN", token)
+		return d.apply("profiles: {ann: {egress: {allow: ["+host+"]}}}", "--secrets", dir)
+	}
+	declare("first.test", "the-first-value").ok()
+	ann.sh("echo work >kept").ok()
+	d.apply(nobodyDeclared, "--prune").ok().says("1 deleted")
+
+	declare("second.test", "the-first-value").fails().says("other settings or secrets", "delete --purge")
+	declare("first.test", "the-second-value").fails().says("other settings or secrets")
+	d.hasProfiles("default")
+	declare("first.test", "the-first-value").ok().says("undelete ann")
+	ann.sh("cat kept").prints("work")
+}
+
 func TestRefusedWatchIsReported(t *testing.T) {
 	d := startDaemon(t)
 	gauge := func(value string) {

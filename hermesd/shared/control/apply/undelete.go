@@ -43,6 +43,7 @@ func (s *step) findPruned() {
 }
 
 // checkSameUsers refuses to bring a profile back for other people, who may only have been given the same name.
+// One that names no users comes back only exactly as it was, as when the file is rolled back.
 func (s *step) checkSameUsers(old store.Files) {
 	was := s.plan.profiles.Compile(s.plan.base, s.Name, old, &diag.Report{})
 	var changed string
@@ -51,12 +52,23 @@ func (s *step) checkSameUsers(old store.Files) {
 		changed = "another access.group"
 	case !sameChatUsers(was.Gateway.Chats, s.chats()):
 		changed = "other bots or chat users"
+	case !namesUsers(was) && !old.Equal(s.next):
+		changed = "other settings or secrets and no access.group, bot or chat user"
 	default:
 		return
 	}
 	s.fail(s.Line, "the trash has the profile that this file pruned, with %s, so its files and tokens may be "+
 		"someone else's; run hermesctl profile undelete %s to keep them, or hermesctl profile delete --purge %[2]s "+
 		"to start empty", changed, s.trashed.ID)
+}
+
+// namesUsers reports whether a policy says whose the profile is.
+func namesUsers(pol *profile.Policy) bool {
+	return pol.AccessGroup != 0 || slices.ContainsFunc(tobot.Platforms, func(p tobot.Platform) bool {
+		bot, _ := pol.Gateway.Chats.Bot(p.Name)
+		access, _ := pol.Gateway.Chats.Access(p.Name, nil)
+		return bot.Claims != nil || access.Named()
+	})
 }
 
 // sameChatUsers reports whether each platform has the same bot, and lets the same people in.
