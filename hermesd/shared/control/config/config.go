@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"hermesd/hermesd/shared/control/config/agent"
 	"hermesd/hermesd/shared/control/config/backend"
 	"hermesd/hermesd/shared/control/config/budget"
 	"hermesd/hermesd/shared/control/config/credentials"
@@ -43,7 +44,7 @@ type Config struct {
 	Secrets     credentials.Section
 	Audit       Audit
 	Guard       Guard
-	Agent       Agent
+	Agent       agent.Section
 	Budget      budget.Section
 	Tools       toworker.ToolPolicy
 	Kanban      Kanban

@@ -149,3 +149,12 @@ func checkRules(c *Config, report *diag.Report) {
 		}
 	}
 }
+
+// ResolveAgent completes c.Agent, once .env is known, and lets the agent reach its model.
+// A managed list is the whole list.
+func (c *Config) ResolveAgent(profile string, env map[string]string) {
+	hosts := c.Agent.Resolve(profile, env, &c.Secrets)
+	if c.SetIn("egress.allow") != layered.Managed {
+		c.Egress.Allow = append(c.Egress.Allow, hosts...)
+	}
+}

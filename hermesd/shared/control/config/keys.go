@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"hermesd/hermesd/shared/control/config/agent"
 	"hermesd/hermesd/shared/control/config/backend"
 	"hermesd/hermesd/shared/control/config/budget"
 	"hermesd/hermesd/shared/control/config/credentials"
@@ -20,8 +21,9 @@ type setter = func(c *Config, v layered.Value)
 // keys is every setting that hermesd has.
 var keys = slices.Concat(
 	daemonKeys, terminalKeys, egressKeys, auditKeys, approvalKeys, tirithKeys, smartKeys,
-	agentKeys, toolKeys, kanbanKeys, cronKeys, gatewayKeys, platformKeys(), mcpKeys, serverLoginKeys(), depsKeys,
+	toolKeys, kanbanKeys, cronKeys, gatewayKeys, platformKeys(), mcpKeys, serverLoginKeys(), depsKeys,
 	checkpointKeys, peopleKeys,
+	layered.Lift(agent.Keys, func(c *Config) *agent.Section { return &c.Agent }),
 	layered.Lift(credentials.Keys, func(c *Config) *credentials.Section { return &c.Secrets }),
 	layered.Lift(backend.Keys, func(c *Config) *backend.Section { return &c.Backend }),
 	layered.Lift(budget.Keys, func(c *Config) *budget.Section { return &c.Budget }),

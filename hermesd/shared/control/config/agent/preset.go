@@ -1,4 +1,4 @@
-package config
+package agent
 
 import (
 	"cmp"
@@ -14,8 +14,6 @@ import (
 	"hermesd/etc/presets/agentfiles"
 	"hermesd/hermesd/shared/control/config/layered"
 	"hermesd/hermesd/shared/control/config/valueof"
-	"hermesd/privsep/lib/hostpattern"
-	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
@@ -65,53 +63,6 @@ func readAgentPreset(v layered.Value, name string) *agentPreset {
 		v.Fail("the preset %s is damaged", name)
 	}
 	return &preset
-}
-
-// ResolveAgent completes what depends on the values in the profile's .env. What is missing is
-// no error of the files', which are written a key at a time, so it is told to whoever chats.
-func (c *Config) ResolveAgent(profile string, env map[string]string) {
-	a := &c.Agent
-	if a.baseURL != "" {
-		a.Models = append(a.Models, a.host)
-	}
-	if a.preset == nil && len(a.Argv) == 0 {
-		a.Fault = &proto.Error{
-			Code: proto.Invalid,
-			Text: "the profile has no agent: neither agent.preset nor agent.command is set; the presets are " +
-				strings.Join(presets.AgentNames(), ", "),
-			Hint: "hermesctl -p " + profile + " config set agent.preset claude",
-		}
-		return
-	}
-	for _, p := range modelProviders() { // or a second key would be a way round the budget
-		a.Models = append(a.Models, p.host())
-	}
-	a.Identity = strings.Join(slices.Sorted(maps.Keys(env)), " ")
-	if a.preset == nil {
-		if a.baseURL != "" {
-			c.allowModel(a.host)
-		}
-		mayHaveKey := strings.ContainsAny(a.baseURL, "@?")
-		if a.baseURL != "" && env["OPENAI_BASE_URL"] == "" && !mayHaveKey {
-			a.Env = []string{"OPENAI_BASE_URL=" + a.baseURL}
-		}
-		return
-	}
-	p, err := c.chooseProvider(profile, env)
-	if err != nil {
-		fault := proto.ErrorFrom(err)
-		a.Fault = &fault
-		return
-	}
-	a.preset.apply(&a.AgentPolicy, p)
-	c.allowModel(p.host())
-}
-
-// allowModel lets the agent reach its model. A managed list is the whole list.
-func (c *Config) allowModel(host hostpattern.Pattern) {
-	if c.SetIn("egress.allow") != layered.Managed {
-		c.Egress.Allow = append(c.Egress.Allow, host)
-	}
 }
 
 // apply completes a policy, whose Argv is agent.command.
