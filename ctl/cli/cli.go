@@ -58,7 +58,8 @@ func (s ExitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 // Main runs the command that argv names, and returns the exit status.
 func Main(commands []Command, version string, argv []string) int {
 	c := &Client{commands: commands, Version: version, Failure: 1, Patience: time.Second}
-	c.UseJSON(mentionsJSON(argv))
+	c.JSON = mentionsJSON(argv)
+	running = c
 	err := c.dispatch(argv)
 	steps.End()
 	status := c.StatusFor(err)
@@ -104,7 +105,7 @@ func (c *Client) dispatch(argv []string) error {
 	if err != nil {
 		return c.Misused(err)
 	}
-	c.UseJSON(global.Has("-j") || args.Has("-j", "--json"))
+	c.JSON = global.Has("-j") || args.Has("-j", "--json")
 	steps.Quiet = c.JSON || args.Has("-q")
 	chosen := strings.ToLower(cmp.Or(args.Value("-p"), global.Value("-p")))
 	c.Profile = strings.ToLower(cmp.Or(chosen, os.Getenv("HERMES_PROFILE"), "default"))

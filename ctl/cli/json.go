@@ -27,9 +27,11 @@ const (
 	rawBytes             // another program's format, to which nothing may be added
 )
 
+// running is the client that Main has made, whose -j holds for all of the process.
+var running = &Client{}
+
 // console is the state of the standard streams, which all of the process shares.
 var console struct {
-	json    bool
 	shape   shape
 	printed atomic.Bool             // something has gone to standard output
 	failure atomic.Pointer[Failure] // the latest, which waits for the exit status
@@ -79,12 +81,6 @@ func (stdout) Write(p []byte) (int, error) {
 	return os.Stdout.Write(p)
 }
 
-// UseJSON turns -j on or off.
-func (c *Client) UseJSON(on bool) {
-	c.JSON = on
-	console.json = on
-}
-
 // PrintsRecords says that the command's result is a stream, which may be empty.
 func PrintsRecords() { console.shape = records }
 
@@ -95,7 +91,7 @@ func PrintsEnd() { console.shape = commandRecords }
 func PrintsBytes() { console.shape = rawBytes }
 
 // WantsJSON reports whether standard output has to be JSON.
-func WantsJSON() bool { return console.json && console.shape != rawBytes }
+func WantsJSON() bool { return running.JSON && console.shape != rawBytes }
 
 // mentionsJSON stands in for the parser, for a command line that cannot be parsed.
 func mentionsJSON(argv []string) bool {
@@ -125,7 +121,7 @@ func tellJSON[T any](v T) {
 
 // Fail reports an error after which the command goes on, to end with an ExitStatus.
 func Fail(err error) {
-	if !console.json {
+	if !running.JSON {
 		Report(err)
 		return
 	}
@@ -136,7 +132,7 @@ func Fail(err error) {
 
 // Report prints at once an error that does not end the command, and has no bearing on its status.
 func Report(err error) {
-	if console.json {
+	if running.JSON {
 		tellJSON(FailureOf(err))
 		return
 	}

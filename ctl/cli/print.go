@@ -19,7 +19,7 @@ import (
 func Complain(e proto.Error) {
 	e = Aim(e)
 	note := Note(e.Text, e.Hint)
-	if console.json {
+	if running.JSON {
 		tellJSON(warning{Warning: strings.TrimPrefix(e.Text, "warning: "), Code: NoteCode(e), Hint: e.Hint, Note: note})
 		return
 	}
@@ -31,7 +31,7 @@ func Complain(e proto.Error) {
 
 // Inform prints a line on standard error that is neither a warning nor the result.
 func Inform(line string) {
-	if console.json {
+	if running.JSON {
 		tellJSON(notice{line})
 		return
 	}

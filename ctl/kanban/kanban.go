@@ -75,7 +75,7 @@ func kanbanOnBoard(c *cli.Client, args cli.Args) error {
 				return c.Misused(err)
 			}
 			inner.Options = append(inner.Options, cli.Option{Name: "--board", Value: args.At(0)})
-			c.UseJSON(c.JSON || inner.Has("-j", "--json"))
+			c.JSON = c.JSON || inner.Has("-j", "--json")
 			return cmd.Run(c, inner)
 		}
 	}
