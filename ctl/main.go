@@ -19,7 +19,7 @@ import (
 	"hermesd/ctl/chat"
 	"hermesd/ctl/checkpoint"
 	"hermesd/ctl/cli"
-	"hermesd/ctl/cli/spool"
+	"hermesd/ctl/cli/pod"
 	"hermesd/ctl/config"
 	"hermesd/ctl/cron"
 	"hermesd/ctl/daemon"
@@ -95,7 +95,7 @@ func main() {
 	argv := docker.CommandLine()
 	status := cli.Main(commands, version, argv)
 	if status != 0 {
-		spool.DiscardUnread(argv)
+		pod.DiscardUnread(argv)
 	}
 	os.Exit(status)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/advisory"
 	"hermesd/ctl/cli/relay"
 	"hermesd/ctl/cli/watch"
 	"hermesd/privsep/proto"
@@ -24,7 +25,7 @@ func run(c *cli.Client, args cli.Args) error {
 	if command.Terminal == nil {
 		return relay.Interact(c, toworker.RunAgent{Exec: command})
 	}
-	c.WarnOfCompromises()
+	advisory.Warn(c)
 	worker, err := c.Attach()
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/pod"
 	"hermesd/ctl/cli/spool"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep"
@@ -52,7 +53,7 @@ func backup(c *cli.Client, args cli.Args) error {
 	if args.At(0) == spool.Stream {
 		return backupToOutput(c, args)
 	}
-	if err := cli.CheckLasting(args.At(0), "backup - > backup.tar"); err != nil {
+	if err := pod.CheckLasting(args.At(0), "backup - > backup.tar"); err != nil {
 		return err
 	}
 	path, err := filepath.Abs(args.At(0))

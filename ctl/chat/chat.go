@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/advisory"
 	"hermesd/privsep/lib/dotenv"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
@@ -49,7 +50,7 @@ func chat(c *cli.Client, args cli.Args) error {
 		if args.Has("--detach") {
 			return proto.Invalid.Hinted("hermesctl chat --detach -q PROMPT", "--detach needs a prompt")
 		}
-		c.WarnOfCompromises()
+		advisory.Warn(c)
 		return converse(c, open)
 	}
 	if !once || prompt == "-" {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/pod"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/hint"
 	"hermesd/privsep/proto"
@@ -134,7 +135,7 @@ func (e *examination) daemon(d toparent.Daemon) {
 
 // valuesOr returns the fix for a file that, in a pod, the chart has written.
 func valuesOr(fix string) string {
-	if cli.InPod() {
+	if pod.Inside() {
 		return "mend it in the chart's values or the Secret, and run helm upgrade; or run helm rollback"
 	}
 	return fix

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/pod"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
@@ -117,7 +118,7 @@ func isAlias(name string, info fs.FileInfo) bool {
 }
 
 func writeAlias(dir, name, text string) error {
-	if err := cli.CheckLasting(filepath.Join(dir, name), "profile alias --print ... > "+name); err != nil {
+	if err := pod.CheckLasting(filepath.Join(dir, name), "profile alias --print ... > "+name); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/pod"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/sizes"
 	"hermesd/privsep/proto"
@@ -32,7 +33,7 @@ func profileExport(c *cli.Client, args cli.Args) error {
 		cli.PrintsBytes()
 		return export(c, name, os.Stdout)
 	}
-	if err := cli.CheckLasting(file, "profile export "+name+" > "+name+".tar"); err != nil {
+	if err := pod.CheckLasting(file, "profile export "+name+" > "+name+".tar"); err != nil {
 		return err
 	}
 	info, err := os.Lstat(file)

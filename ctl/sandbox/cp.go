@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/pod"
 	"hermesd/ctl/cli/spool"
 	"hermesd/ctl/cli/steps"
 	"hermesd/privsep/lib/tarcopy"
@@ -32,7 +33,7 @@ func cp(c *cli.Client, args cli.Args) error {
 		return proto.Invalid.Errorf("exactly one path must be in the sandbox: write it as :path, or profile:path")
 	}
 	if out && destination != spool.Stream {
-		if err := cli.CheckLasting(destination, "cp "+source+" - > FILE"); err != nil {
+		if err := pod.CheckLasting(destination, "cp "+source+" - > FILE"); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/advisory"
 	"hermesd/ctl/cli/relay"
 	"hermesd/ctl/cli/watch"
 	"hermesd/privsep/lib/environ"
@@ -52,7 +53,7 @@ func shell(c *cli.Client, args cli.Args) error {
 	run := relayAll
 	pty := cli.IsTerminal() && !c.JSON
 	if pty {
-		c.WarnOfCompromises()
+		advisory.Warn(c)
 		run = watch.Shell
 	}
 	return execute(c, args, []string{"sh", "-c", toworker.Shell}, pty, run)

@@ -1,4 +1,5 @@
-package cli
+// Package advisory warns of compromised packages in a profile. It runs as whoever runs hermesctl.
+package advisory
 
 import (
 	"fmt"
@@ -6,13 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"hermesd/ctl/cli"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
 
-// WarnOfCompromises has the worker take a quick look, for a person who starts a chat or a shell.
+// Warn has the worker take a quick look, for a person who starts a chat or a shell.
 // It waits a moment, so that a warning usually comes before the prompt, and says nothing of a failure.
-func (c *Client) WarnOfCompromises() {
+func Warn(c *cli.Client) {
 	if c.JSON {
 		return
 	}
@@ -24,7 +26,7 @@ func (c *Client) WarnOfCompromises() {
 	go func() {
 		defer close(done)
 		defer s.Close()
-		compromises, _ := Call(s, toworker.CheckAdvisories{})
+		compromises, _ := cli.Call(s, toworker.CheckAdvisories{})
 		found := slices.DeleteFunc(compromises.Found, func(f toworker.Compromise) bool { return f.Acked })
 		if len(found) == 0 {
 			return
@@ -36,7 +38,7 @@ func (c *Client) WarnOfCompromises() {
 		// The terminal may be raw by now.
 		const cure = "hermesctl doctor says what to do"
 		fmt.Fprintf(os.Stderr, "hermesctl: %s\r\nhint: %s\r\n", proto.Printable(text), cure)
-		if note := Note(cure); note != "" {
+		if note := cli.Note(cure); note != "" {
 			fmt.Fprintf(os.Stderr, "note: %s\r\n", note)
 		}
 	}()

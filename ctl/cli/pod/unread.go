@@ -1,4 +1,4 @@
-package spool
+package pod
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/ctl/cli"
+	"hermesd/ctl/cli/spool"
 )
 
 // pause is how long an input may be silent before the rest of it is given up.
@@ -15,8 +16,9 @@ const pause = 2 * time.Second
 
 // DiscardUnread reads the rest of the input of a command that has failed in a pod. With containerd,
 // kubectl exec may never return from a command that has left much of its input unread.
+// It goes by argv, since the command may have failed before it knew its operands.
 func DiscardUnread(argv []string) {
-	if !cli.InPod() || cli.IsTerminal() || !slices.Contains(argv, Stream) {
+	if !Inside() || cli.IsTerminal() || !slices.Contains(argv, spool.Stream) {
 		return
 	}
 	input := []unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}
