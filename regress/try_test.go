@@ -128,7 +128,8 @@ func TestTryForceAndLaterTries(t *testing.T) {
 	p.shIn("--try", "echo x >>app/conf").ok()
 	p.sh("mv app old; ln -s /tmp app").ok()
 	p.ctl("-j", "try", "diff").ok().says(`"path":"/workspace/app","change":"deleted","type":"symlink","conflict":`)
-	p.ctl("try", "keep").fails().says("/workspace/app", "nothing was kept", "--force")
+	p.ctl("try", "keep").fails().says("/workspace/app", "nothing was kept",
+		"hermesctl -p coder try keep --force", "hermesctl -p coder try discard")
 	p.ctl("try", "keep", "--force").ok()
 	p.sh("cat app/conf old/conf; test ! -e /tmp/conf").prints("conf\nx\nconf")
 

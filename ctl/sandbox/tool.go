@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"strings"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/relay"
@@ -57,7 +58,11 @@ func reportComplaints(c *cli.Client, from io.Reader) {
 		case len(line) == 0:
 			return
 		case !c.JSON:
-			steps.Aside(func() { _, _ = os.Stderr.Write(line) })
+			text := string(line)
+			if strings.HasPrefix(text, "hint: ") { // the tool does not know its profile's name
+				text = cli.Aim(proto.Error{Hint: text}).Hint
+			}
+			steps.Aside(func() { _, _ = os.Stderr.WriteString(text) })
 		case json.Unmarshal(line, &complaint) != nil: // it has crashed
 			cli.Complain(proto.Error{Text: string(line)})
 		case complaint.Code == "":

@@ -37,7 +37,7 @@ func keepChanges(force bool) error {
 		return err
 	}
 	if err := applyAll(changes, force); err != nil {
-		const hint = "some changes may be kept already, and none is lost; run try keep again for the rest"
+		const hint = "some changes may be kept already, and none is lost; run hermesctl try keep again for the rest"
 		return proto.Hinted(hint, "%v", err)
 	}
 	return syncTargets()
@@ -57,7 +57,8 @@ func refuseConflicts(changes []change) error {
 	if more := len(refusals) - maxConflictsNamed; more > 0 {
 		refusals = append(refusals[:maxConflictsNamed], proto.Conflict.Errorf("and so have %d more", more))
 	}
-	const hint = "try diff shows the conflicts; try keep --force overwrites them, and try discard drops the try"
+	const hint = "hermesctl try diff shows the conflicts; hermesctl try keep --force overwrites them, " +
+		"and hermesctl try discard drops the try"
 	return errors.Join(append(refusals, proto.Hinted(hint, "nothing was kept"))...)
 }
 
