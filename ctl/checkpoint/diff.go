@@ -2,15 +2,12 @@ package checkpoint
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"os"
-	"strings"
-
-	"github.com/rogpeppe/go-internal/diff"
 
 	"hermesd/ctl/cli"
+	"hermesd/privsep/lib/patch"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocheckpoint"
 	"hermesd/privsep/proto/toinit"
@@ -57,11 +54,9 @@ func showDiff(c *cli.Client, args cli.Args) error {
 }
 
 func withPatch(change tocheckpoint.FileChange) shownChange {
-	name := strings.TrimPrefix(proto.Printable(change.Path), "/")
-	whole := diff.Diff("a/"+name, change.Old, "b/"+name, change.New)
-	_, patch, _ := bytes.Cut(whole, []byte("\n")) // without its own heading
+	text := patch.Make(change.Path, change.Old, change.New)
 	change.Old, change.New = nil, nil
-	return shownChange{change, string(patch)}
+	return shownChange{change, text}
 }
 
 // printChange lets no file hide a line behind an escape, or pass one off as a heading.
@@ -91,11 +86,5 @@ func printChange(w io.Writer, c shownChange, brief bool) {
 	case c.Patch == "" && c.Added+c.Removed > 0:
 		fmt.Fprintln(w, "(only redacted text differs)")
 	}
-	for line := range strings.Lines(c.Patch) {
-		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		for i := range cells {
-			cells[i] = proto.Printable(cells[i])
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
+	patch.Print(w, c.Patch)
 }

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/lib/display"
+	"hermesd/privsep/lib/patch"
 	"hermesd/privsep/proto"
 	"hermesd/sandboxd/internal/baseline"
 )
@@ -103,15 +102,6 @@ func showLines(w io.Writer, c change) error {
 			return nil
 		}
 	}
-	name := proto.Printable(c.path)
-	whole := diff.Diff("a"+name, texts[0], "b"+name, texts[1])
-	_, patch, _ := strings.Cut(string(whole), "\n") // without its own heading
-	for line := range strings.Lines(patch) {
-		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		for i := range cells {
-			cells[i] = proto.Printable(cells[i])
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
+	patch.Print(w, patch.Make(c.path, texts[0], texts[1]))
 	return nil
 }
