@@ -3,8 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +11,7 @@ import (
 
 	"hermesd/hermesd/worker/gate"
 	"hermesd/hermesd/worker/tools"
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tosandboxd"
 	"hermesd/privsep/proto/toworker"
@@ -71,10 +70,8 @@ func (a delegateArguments) subagents() (children []*subagent, err error) {
 		if strings.TrimSpace(task.Goal) == "" {
 			return nil, errors.New("each subagent needs a goal")
 		}
-		var id [4]byte
-		_, _ = rand.Read(id[:]) // it never fails
 		task.Context = strings.TrimSpace(a.Context + "\n\n" + task.Context)
-		children = append(children, &subagent{assignment: task, id: hex.EncodeToString(id[:])})
+		children = append(children, &subagent{assignment: task, id: randomid.Hex(8)})
 	}
 	return children, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"database/sql"
-	"encoding/hex"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"hermesd/privsep/lib/database"
 	"hermesd/privsep/lib/display"
 	"hermesd/privsep/lib/privacy"
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/lib/schedule"
 	"hermesd/privsep/lib/zone"
 	"hermesd/privsep/proto"
@@ -124,9 +124,7 @@ func Draft(j, change toworker.CronJob, policy toworker.CronPolicy, now time.Time
 	case j.Repeat < 0:
 		return j, proto.Invalid.Errorf("the number of runs cannot be negative")
 	case j.ID == "":
-		var random [6]byte
-		rand.Read(random[:])
-		j.ID = hex.EncodeToString(random[:])
+		j.ID = randomid.Hex(12)
 		j.CreatedBy = change.CreatedBy
 		j.Scope = change.Scope
 	case change.Schedule+change.Zone == "":

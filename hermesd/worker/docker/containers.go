@@ -3,8 +3,6 @@ package docker
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"hermesd/hermesd/worker/gate"
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toinit"
@@ -70,9 +69,7 @@ func (c *Client) CheckContainerImage(m toworker.CheckContainerImage) (proto.OK, 
 // CreateContainer makes a container that does not run yet.
 func (c *Client) CreateContainer(m toworker.CreateContainer) (toworker.Container, error) {
 	cs := c.containers
-	var random [6]byte
-	rand.Read(random[:])
-	id := hex.EncodeToString(random[:])
+	id := randomid.Hex(12)
 	plan, unfit := Judge(m, c.containerPolicy())
 	cs.changing.Take()
 	defer cs.changing.Release()

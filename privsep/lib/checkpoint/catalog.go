@@ -6,8 +6,6 @@ package checkpoint
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/lib/snapshot"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocheckpoint"
@@ -158,9 +157,7 @@ func (c *Catalog) Add(info tocheckpoint.Info, trees Trees) (*Record, error) {
 	}
 	r.Time = time.Now()
 	for r.ID == "" || c.Lookup(r.ID) != nil {
-		var id [4]byte
-		_, _ = rand.Read(id[:]) // which cannot fail
-		r.ID = hex.EncodeToString(id[:])
+		r.ID = randomid.Hex(8)
 	}
 	for _, t := range trees {
 		r.Files += t.Files

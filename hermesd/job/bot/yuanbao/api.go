@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"hermesd/hermesd/job/bot/chat"
+	"hermesd/privsep/lib/randomid"
 )
 
 // Yuanbao numbers the kinds of client that it knows. This is Hermes Agent's, whose bots move here.
@@ -48,10 +48,8 @@ type signedRequest struct {
 }
 
 func sign(app, secret string) signedRequest {
-	nonce := make([]byte, 16)
-	rand.Read(nonce)
 	beijing := time.FixedZone("", 8*60*60)
-	r := signedRequest{App: app, Nonce: hex.EncodeToString(nonce), Time: time.Now().In(beijing).Format(time.RFC3339)}
+	r := signedRequest{App: app, Nonce: randomid.Hex(32), Time: time.Now().In(beijing).Format(time.RFC3339)}
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(r.Nonce + r.Time + app + secret))
 	r.Signature = hex.EncodeToString(mac.Sum(nil))

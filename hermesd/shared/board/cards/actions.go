@@ -2,13 +2,12 @@ package cards
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/hex"
 	"path"
 	"slices"
 	"strings"
 
 	"hermesd/privsep/lib/display"
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toboard"
 )
@@ -156,9 +155,7 @@ func (e *edit) create(m toboard.Kanban) string {
 // newID returns an id that no card of this board has.
 func (e *edit) newID() string {
 	for {
-		var random [4]byte
-		rand.Read(random[:])
-		id := "t_" + hex.EncodeToString(random[:])
+		id := "t_" + randomid.Hex(8)
 		if e.number("SELECT count(*) FROM tasks WHERE id = ?", id) == 0 {
 			return id
 		}

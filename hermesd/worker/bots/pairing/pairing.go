@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"hermesd/privsep/lib/database"
+	"hermesd/privsep/lib/randomid"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toworker"
 )
@@ -163,7 +163,7 @@ func (s *Store) Issue(platform, user, name string, now time.Time) (id, code stri
 	for _, b := range random(codeLength) {
 		code += string(alphabet[int(b)%len(alphabet)])
 	}
-	id = hex.EncodeToString(random(idLength / 2))
+	id = randomid.Hex(idLength)
 	salt := random(16)
 	next.drop(platform, user)
 	shown := toworker.PairingRequest{
