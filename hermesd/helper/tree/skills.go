@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hermesd/privsep/lib/bundle"
+	"hermesd/privsep/lib/display"
 	"hermesd/privsep/lib/dotenv"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/tohelper"
@@ -90,7 +91,7 @@ func description(manifest []byte) string {
 	if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
 		text = strings.NewReplacer(`\"`, `"`, `''`, `'`).Replace(text[1 : n-1])
 	}
-	return strings.ToValidUTF8(text[:min(len(text), maxDescription)], "")
+	return display.Cut(text, maxDescription)
 }
 
 func (t *tree) readSkill(m tohelper.ReadSkill) (text tohelper.SkillText, err error) {

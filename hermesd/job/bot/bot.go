@@ -16,6 +16,7 @@ import (
 
 	"hermesd/hermesd/job/bot/chat"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/display"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tobot"
 	"hermesd/privsep/proto/toworker"
@@ -188,11 +189,8 @@ func (b *bot) describe(err error) string {
 			text = forms.Replace(text)
 		}
 	}
-	return clip(proto.Printable(text), 400)
+	return display.Cut(proto.Printable(text), 400)
 }
-
-// clip cuts s to at most n bytes of whole characters.
-func clip(s string, n int) string { return strings.ToValidUTF8(s[:min(len(s), n)], "") }
 
 func (b *bot) Connected() {
 	b.report(tobot.BotConnected, "")

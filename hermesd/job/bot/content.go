@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hermesd/privsep"
+	"hermesd/privsep/lib/display"
 	"hermesd/privsep/proto/tobot"
 	"hermesd/privsep/proto/toworker"
 )
@@ -13,12 +14,12 @@ import (
 // clipMessage brings a message within the limits that a worker accepts.
 func clipMessage(m tobot.Inbound) tobot.Inbound {
 	text := strings.TrimSpace(m.Text)
-	m.Text = clip(text, tobot.MaxBotText)
+	m.Text = display.Cut(text, tobot.MaxBotText)
 	m.Quotes, m.Clipped = clipQuotes(m.Quotes, tobot.MaxBotText-len(m.Text))
 	m.Clipped = m.Clipped || len(text) > tobot.MaxBotText
-	m.Batch = clip(m.Batch, tobot.MaxBotID)
+	m.Batch = display.Cut(m.Batch, tobot.MaxBotID)
 	files := len(m.Attachments)
-	m.Name = clip(m.Name, tobot.MaxBotID)
+	m.Name = display.Cut(m.Name, tobot.MaxBotID)
 	m.Addressed = m.Addressed || !m.Group && !m.Bot
 	m.Aliases = slices.DeleteFunc(m.Aliases, func(id string) bool { return id == "" || id == m.Sender })
 	m.Roles = m.Roles[:min(len(m.Roles), tobot.MaxBotList)]
@@ -29,8 +30,8 @@ func clipMessage(m tobot.Inbound) tobot.Inbound {
 	m.LeftOut = files - len(m.Attachments)
 	for i, a := range m.Attachments {
 		m.Attachments[i] = tobot.Attachment{
-			Name:   clip(a.Name, tobot.MaxBotID),
-			Type:   clip(a.Type, tobot.MaxBotID),
+			Name:   display.Cut(a.Name, tobot.MaxBotID),
+			Type:   display.Cut(a.Type, tobot.MaxBotID),
 			Size:   max(a.Size, 0),
 			Quoted: a.Quoted,
 			Handle: a.Handle,
@@ -46,8 +47,8 @@ func clipQuotes(quotes []tobot.Quote, room int) (kept []tobot.Quote, clipped boo
 	for i, q := range kept {
 		text := strings.TrimSpace(q.Text)
 		clipped = clipped || len(text) > room
-		kept[i].Text = clip(text, room)
-		kept[i].Author = clip(q.Author, tobot.MaxBotID)
+		kept[i].Text = display.Cut(text, room)
+		kept[i].Author = display.Cut(q.Author, tobot.MaxBotID)
 		room -= len(kept[i].Text)
 	}
 	return kept, clipped
@@ -67,8 +68,8 @@ func deliverable(m tobot.Inbound) bool {
 
 func (b *bot) Dropped(chat, sender string, why error) {
 	note := toworker.BotDropped{
-		Chat:   clip(chat, tobot.MaxBotID),
-		Sender: clip(sender, tobot.MaxBotID),
+		Chat:   display.Cut(chat, tobot.MaxBotID),
+		Sender: display.Cut(sender, tobot.MaxBotID),
 		Reason: b.describe(why),
 	}
 	_ = privsep.Send(b.owner, note) // the job ends if its owner is gone

@@ -7,6 +7,7 @@ import (
 
 	"hermesd/hermesd/job/bot/chat"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/display"
 	"hermesd/privsep/proto/tobot"
 	"hermesd/privsep/proto/toworker"
 )
@@ -49,7 +50,7 @@ func (b *bot) askAbout(ctx context.Context, p chat.Press) string {
 	if err != nil {
 		return "hermesd did not answer. Press it again, or type the command."
 	}
-	return clip(answer, 200) // Telegram's limit
+	return display.Cut(answer, 200) // Telegram's limit
 }
 
 func (b *bot) noteWith(key, inChat string) *note {

@@ -14,13 +14,16 @@ import (
 	"unicode/utf8"
 )
 
+// Cut returns the whole characters in the first limit bytes of text. It drops any that are not UTF-8.
+func Cut(text string, limit int) string { return strings.ToValidUTF8(text[:min(len(text), limit)], "") }
+
 // Clip cuts text to limit bytes, and marks the cut.
 func Clip(text string, limit int) string {
 	const mark = " [cut]"
 	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
+	return Cut(text, limit-len(mark)) + mark
 }
 
 // EncodeJSON returns v as one line of JSON in which, as after Printable, nothing can affect

@@ -6,9 +6,9 @@ import (
 	"math"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
+	"hermesd/privsep/lib/display"
 	"hermesd/privsep/proto/toaudit"
 )
 
@@ -75,7 +75,7 @@ func (l *Ledger) append(slots []byte) (uint32, error) {
 }
 
 // Clip cuts a name to MaxName bytes, as the ledger has it.
-func Clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), MaxName)], "") }
+func Clip(text string) string { return display.Cut(text, MaxName) }
 
 // putName has a call refer to a name, which it writes if need be.
 func (l *Ledger) putName(call *slot, at int, k kind, text string) (err error) {

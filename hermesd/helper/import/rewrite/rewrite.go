@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"hermesd/privsep/lib/database"
 )
 
 // MaxSize caps a database. The helper's memory must hold it three times.
@@ -183,20 +185,8 @@ func (c copier) copyVersions() error {
 }
 
 // Strings returns the one column of a query.
-func (db DB) Strings(query string, arguments ...any) (column []string, err error) {
-	rows, err := db.Query(query, arguments...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var text string
-		if err := rows.Scan(&text); err != nil {
-			return nil, err
-		}
-		column = append(column, text)
-	}
-	return column, rows.Err()
+func (db DB) Strings(query string, arguments ...any) ([]string, error) {
+	return database.Select(db.DB, func(text *string) []any { return []any{text} }, query, arguments...)
 }
 
 // Columns names those of a table that can be written. A table that does not exist has none.
