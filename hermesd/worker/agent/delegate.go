@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"hermesd/hermesd/worker/agent/worktree"
 	"hermesd/hermesd/worker/gate"
 	"hermesd/hermesd/worker/tools"
 	"hermesd/privsep/lib/randomid"
@@ -50,7 +51,7 @@ func (delegateArguments) Help(name string) string {
 type subagent struct {
 	assignment
 	id, dir string
-	tree    *worktree
+	tree    *worktree.Tree
 	notes   []string
 	result  Result
 	err     error
@@ -105,7 +106,7 @@ func (as *Agents) delegate(ctx context.Context, c tools.Caller, a delegateArgume
 	var reports []string
 	for _, child := range children {
 		if child.tree != nil {
-			child.notes = append(child.notes, child.tree.finish(context.WithoutCancel(ctx), c))
+			child.notes = append(child.notes, child.tree.Finish(context.WithoutCancel(ctx), c))
 		}
 		reports = append(reports, child.report(tools.MaxResult/2/len(children)))
 	}
@@ -147,9 +148,9 @@ func (s *subagent) chooseDir(ctx context.Context, c tools.Caller, policy toworke
 		s.dir = c.Dir
 		return nil
 	}
-	if s.tree, err = addWorktree(ctx, c, s.id); err == nil {
-		s.dir = s.tree.dir
-	} else if errors.Is(err, errNoRepository) && !wanted {
+	if s.tree, err = worktree.Add(ctx, c, s.id); err == nil {
+		s.dir = s.tree.Dir
+	} else if errors.Is(err, worktree.ErrNoRepository) && !wanted {
 		s.dir = c.Dir
 		s.notes = []string{"it had no worktree: " + err.Error()}
 		err = nil

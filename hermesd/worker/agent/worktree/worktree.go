@@ -1,4 +1,5 @@
-package agent
+// Package worktree gives a subagent a git worktree of its own. It runs in the worker, as the profile's uid.
+package worktree
 
 import (
 	"context"
@@ -31,15 +32,20 @@ git worktree remove "$2" >&2; git branch -qD "$3" >&2; rmdir .worktrees 2>/dev/n
 	gitTimeout = 5 * time.Minute
 )
 
-var errNoRepository = errors.New("the directory is not in a git repository that has a commit")
+// ErrNoRepository is from Add.
+var ErrNoRepository = errors.New("the directory is not in a git repository that has a commit")
 
-// A worktree is a subagent's own copy of a repository.
-type worktree struct{ repository, dir, branch, base string }
+// A Tree is a subagent's own copy of a repository.
+type Tree struct {
+	Dir string
 
-// addWorktree branches from the commit that the caller's directory is at.
-func addWorktree(ctx context.Context, c tools.Caller, id string) (*worktree, error) {
+	repository, branch, base string
+}
+
+// Add branches from the commit that the caller's directory is at.
+func Add(ctx context.Context, c tools.Caller, id string) (*Tree, error) {
 	name := "subagent-" + id
-	t := &worktree{branch: "hermes-subagent/" + id}
+	t := &Tree{branch: "hermes-subagent/" + id}
 	e := tools.NewScript("worktree", addWorktreeScript, c.Dir, name, t.branch)
 	e.Timeout = gitTimeout
 	out, err := c.Do(ctx, e)
@@ -48,22 +54,22 @@ func addWorktree(ctx context.Context, c tools.Caller, id string) (*worktree, err
 	}
 	var made bool
 	if t.base, t.repository, made = strings.Cut(string(out), " "); !made {
-		return nil, errNoRepository
+		return nil, ErrNoRepository
 	}
-	t.dir = t.repository + "/.worktrees/" + name
+	t.Dir = t.repository + "/.worktrees/" + name
 	return t, nil
 }
 
-// finish removes the worktree and its branch if they are as they began, and says what became of them.
-func (t *worktree) finish(ctx context.Context, c tools.Caller) string {
-	e := tools.NewScript("worktree", removeWorktreeScript, t.repository, t.dir, t.branch, t.base)
+// Finish removes the worktree and its branch if they are as they began, and says what became of them.
+func (t *Tree) Finish(ctx context.Context, c tools.Caller) string {
+	e := tools.NewScript("worktree", removeWorktreeScript, t.repository, t.Dir, t.branch, t.base)
 	e.Timeout = gitTimeout
 	out, err := c.Do(ctx, e)
 	switch {
 	case err != nil:
-		return fmt.Sprintf("its worktree %s, on branch %s, is left as it is: %v", t.dir, t.branch, err)
+		return fmt.Sprintf("its worktree %s, on branch %s, is left as it is: %v", t.Dir, t.branch, err)
 	case len(out) == 0:
-		return fmt.Sprintf("its changes are in %s, on branch %s, for you to review and merge", t.dir, t.branch)
+		return fmt.Sprintf("its changes are in %s, on branch %s, for you to review and merge", t.Dir, t.branch)
 	}
 	return "its worktree was unchanged, and is removed"
 }
