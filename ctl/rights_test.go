@@ -24,3 +24,19 @@ func TestEveryCommandIsATenantsOrAnAdministrators(t *testing.T) {
 		}
 	}
 }
+
+// otherCommands has the first words of the commands whose hints get no -p: they act on the server,
+// or have another way to name their profile.
+var otherCommands = strings.Split("agent install,agent list,agent remove,apply,backup,complete,docker,doctor,"+
+	"drain,gateway people,help,image delete,image import,image list,import,kanban,metrics,monitor,profile,ps,"+
+	"reload,skills scan,status,top,version,whoami", ",")
+
+// A command that is in neither list could be suggested with no -p, and then be run on the wrong profile.
+func TestEveryCommandIsKnownToTakeAProfileOrNot(t *testing.T) {
+	for _, cmd := range commands {
+		begins := func(words string) bool { return strings.HasPrefix(cmd.Words+" ", words+" ") }
+		if hint.OfOneProfile(cmd.Words) == slices.ContainsFunc(otherCommands, begins) {
+			t.Errorf("%s must be either in otherCommands, or in ofOneProfile in privsep/lib/hint", cmd.Words)
+		}
+	}
+}

@@ -6,13 +6,15 @@ import (
 )
 
 // ofOneProfile has the first words of each command of hermesctl's that acts on the profile of -p.
+// A test in ctl holds the table of commands to it.
 var ofOneProfile = []string{
 	"acp", "agent check", "agent run", "approvals", "approve", "attach",
-	"audit rotate", "audit show", "audit tail", "audit verify", "chat", "checkpoint", "commands", "config", "cp",
-	"cron", "deny", "exec", "forward", "gateway status", "gateway why", "image reset", "kill", "login", "mcp",
+	"audit deps", "audit rotate", "audit show", "audit tail", "audit verify",
+	"chat", "checkpoint", "commands", "config", "cp", "cron", "deny", "exec", "forward",
+	"gateway pairing", "gateway status", "gateway why", "image reset", "kill", "login", "mcp",
 	"mounts", "pairing", "plugins", "projects", "redact", "secret", "sessions", "shell",
-	"skills install", "skills list", "skills remove", "tirith", "tools", "try diff", "try discard", "try keep",
-	"undo", "usage", "why",
+	"skills install", "skills list", "skills remove", "skills uninstall", "tirith", "tools",
+	"try diff", "try discard", "try keep", "undo", "usage", "why",
 }
 
 // OfOneProfile reports whether a command acts on the profile of -p. command is what follows hermesctl.
