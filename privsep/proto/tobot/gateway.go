@@ -224,7 +224,6 @@ type Platform struct {
 	// A platform with a ListenPort needs a listener. The host is 127.0.0.1 unless it is set.
 	ListenHost, ListenPort string
 	DefaultPort            uint16
-	OwnPolicy              bool // it has dm_policy, group_policy and allow_from
 	// FlatDirect makes one session of a direct chat and the threads that branch from it.
 	FlatDirect bool
 	FreeLogins bool // it sets no quota on logins
@@ -264,25 +263,25 @@ var Platforms = []Platform{{
 	Settings:    []string{"RELAY_HOST", "RELAY_PORT"},
 	ListenHost:  "RELAY_HOST", ListenPort: "RELAY_PORT",
 }, {
-	Name: "whatsapp_cloud", Prefix: "WHATSAPP_CLOUD", Account: "WHATSAPP_CLOUD_PHONE_NUMBER_ID", OwnPolicy: true,
+	Name: "whatsapp_cloud", Prefix: "WHATSAPP_CLOUD", Account: "WHATSAPP_CLOUD_PHONE_NUMBER_ID",
 	Credentials: []string{"WHATSAPP_CLOUD_ACCESS_TOKEN", "WHATSAPP_CLOUD_APP_SECRET", "WHATSAPP_CLOUD_VERIFY_TOKEN"},
 	Settings: []string{"WHATSAPP_CLOUD_PHONE_NUMBER_ID", "WHATSAPP_CLOUD_API_VERSION", "WHATSAPP_CLOUD_BASE_URL",
 		"WHATSAPP_CLOUD_WEBHOOK_HOST", "WHATSAPP_CLOUD_WEBHOOK_PORT", "WHATSAPP_CLOUD_WEBHOOK_PATH"},
 	Hosts: []string{"graph.facebook.com:443", "lookaside.fbsbx.com:443"}, BaseURL: "WHATSAPP_CLOUD_BASE_URL",
 	ListenHost: "WHATSAPP_CLOUD_WEBHOOK_HOST", ListenPort: "WHATSAPP_CLOUD_WEBHOOK_PORT", DefaultPort: 8090,
 }, {
-	Name: "wecom", Prefix: "WECOM", Account: "WECOM_BOT_ID", OwnPolicy: true,
+	Name: "wecom", Prefix: "WECOM", Account: "WECOM_BOT_ID",
 	Credentials: []string{"WECOM_SECRET"},
 	Settings:    []string{"WECOM_BOT_ID", "WECOM_WEBSOCKET_URL"},
 	Hosts:       []string{"openws.work.weixin.qq.com:443", "ww-aibot-img-1258476243.cos.ap-guangzhou.myqcloud.com:443"},
 	BaseURL:     "WECOM_WEBSOCKET_URL",
 }, {
-	Name: "weixin", Prefix: "WEIXIN", Account: "WEIXIN_TOKEN", OwnPolicy: true,
+	Name: "weixin", Prefix: "WEIXIN", Account: "WEIXIN_TOKEN",
 	Credentials: []string{"WEIXIN_TOKEN"},
 	Settings:    []string{"WEIXIN_ACCOUNT_ID", "WEIXIN_BASE_URL"},
 	Hosts:       []string{"ilinkai.weixin.qq.com:443", "novac2c.cdn.weixin.qq.com:443"}, BaseURL: "WEIXIN_BASE_URL",
 }, {
-	Name: "qqbot", Prefix: "QQ", Account: "QQ_APP_ID", OwnPolicy: true,
+	Name: "qqbot", Prefix: "QQ", Account: "QQ_APP_ID",
 	Credentials: []string{"QQ_CLIENT_SECRET"},
 	Settings:    []string{"QQ_APP_ID", "QQ_BASE_URL"},
 	Hosts: []string{
@@ -291,7 +290,7 @@ var Platforms = []Platform{{
 	},
 	BaseURL: "QQ_BASE_URL",
 }, {
-	Name: "yuanbao", Prefix: "YUANBAO", Account: "YUANBAO_APP_ID", OwnPolicy: true,
+	Name: "yuanbao", Prefix: "YUANBAO", Account: "YUANBAO_APP_ID",
 	Credentials: []string{"YUANBAO_APP_SECRET"},
 	Settings:    []string{"YUANBAO_APP_ID"},
 	Hosts: []string{
