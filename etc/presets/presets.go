@@ -11,7 +11,7 @@ import "embed"
 //go:embed *.yaml
 var Files embed.FS
 
-// Agents holds agents/NAME.yaml for each agent.preset. agentPreset, in control's package config, describes
+// Agents holds agents/NAME.yaml for each agent.preset. agentPreset, in control's config/agent, describes
 // its keys. In a variable of its env, these stand for the model's settings:
 //
 //	<model>     model.default
