@@ -10,6 +10,7 @@ import (
 	"hermesd/hermesd/shared/control/apply"
 	"hermesd/hermesd/shared/control/archive"
 	"hermesd/hermesd/shared/control/auditlog"
+	"hermesd/hermesd/shared/control/awaited"
 	"hermesd/hermesd/shared/control/bots"
 	"hermesd/hermesd/shared/control/disk"
 	"hermesd/hermesd/shared/control/drain"
@@ -87,6 +88,7 @@ func newControl(proc *child.Proc) *control {
 	c.plugins = plugins.New(c.profiles, q)
 	deps.Subscribe(c.profiles)
 	quota.Subscribe(c.profiles)
+	awaited.Subscribe(c.profiles)
 	c.bots = bots.New(c.profiles) // after plugins, which may provide a platform
 
 	c.boards = kanban.New(c.profiles, c.cron)

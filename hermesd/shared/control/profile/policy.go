@@ -72,6 +72,9 @@ func (s *Set) hostResources() config.Provisions {
 		},
 		CredentialFile: func(profile, path string) error {
 			_, err := privsep.Call(s.Proc.Parent, toparent.ReadCredentialFile{Profile: profile, Path: path})
+			if proto.CodeOf(err) == proto.NotFound && s.Find(profile) == nil {
+				return nil // one that is yet to be made has no place for the file, and will not start without it
+			}
 			return err
 		},
 		Image: func(name string) error {
