@@ -2,6 +2,9 @@ package main
 
 import (
 	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"hermesd/hermesd/parent/internal/jail"
 	"hermesd/privsep"
@@ -34,11 +37,28 @@ func (d *daemon) status(m toparent.Status) (toparent.Daemon, error) {
 			p.State = toparent.Missing
 			p.Error = err.Error()
 		}
+		if m.Sessions {
+			p.SessionsWritten = lastWritten(d.state.profilePath(name, "db/state.db"))
+		}
 		p.Name = name
 		p.UID = d.state.block(name)
 		s.Profiles = append(s.Profiles, p)
 	}
 	return s, nil
+}
+
+// lastWritten returns when a SQLite database last changed, or a later time. It opens nothing. The file's own
+// time of modification would not do: a restore sets that, to a time before what was in the log.
+func lastWritten(database string) time.Time {
+	var wal, file unix.Stat_t
+	logged := unix.Lstat(database+"-wal", &wal) == nil && wal.Size > 0
+	switch {
+	case unix.Lstat(database, &file) != nil:
+		return time.Time{}
+	case logged && wal.Mtim.Nano() > file.Ctim.Nano():
+		return time.Unix(wal.Mtim.Unix())
+	}
+	return time.Unix(file.Ctim.Unix())
 }
 
 func (u *unit) status() toparent.Profile {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -73,30 +74,72 @@ func Sessions(c *cli.Client, limit int) ([]Session, Faults, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	profiles, err := r.profiles("")
+	profiles, err := r.allProfiles(toparent.Status{Sessions: true})
 	if err != nil {
 		return nil, nil, err
 	}
-	list := []Session{}
-	faults := Faults{}
-	var mu sync.Mutex
+	list, faults := newestSessions(profiles, limit, r.sessions)
+	return list, faults, nil
+}
+
+// newestSessions begins with the profiles that were written last, so it need not start most of the others.
+func newestSessions(
+	profiles []toparent.Profile, limit int, ask func(profile string, limit int) ([]toworker.SessionInfo, error),
+) ([]Session, Faults) {
+	slices.SortStableFunc(profiles, func(a, b toparent.Profile) int {
+		return b.SessionsWritten.Compare(a.SessionsWritten)
+	})
+	found := &newest{limit: limit, list: []Session{}, faults: Faults{}}
 	var asking errgroup.Group
 	asking.SetLimit(maxStarted)
 	for _, p := range profiles {
 		asking.Go(func() error {
-			found, err := r.sessions(p.Name, limit)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				faults[p.Name] = proto.ErrorFrom(err)
-			}
-			for _, s := range found {
-				list = append(list, Session{p.Name, s})
+			if found.mayGainFrom(p) {
+				sessions, err := ask(p.Name, limit)
+				found.add(p.Name, sessions, err)
 			}
 			return nil
 		})
 	}
-	err = asking.Wait()
-	slices.SortFunc(list, func(a, b Session) int { return b.Updated.Compare(a.Updated) })
-	return list[:min(limit, len(list))], faults, err
+	_ = asking.Wait() // none fails
+	return found.list, found.faults
+}
+
+// newest keeps the newest of the sessions that have been found.
+type newest struct {
+	limit int
+
+	mu     sync.Mutex
+	list   []Session
+	faults Faults
+}
+
+// fileClockLag is how far a file's time may be behind that of what it holds.
+const fileClockLag = time.Second
+
+func (n *newest) mayGainFrom(p toparent.Profile) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case p.State != toparent.Stopped: // it may be writing, or have a fault to tell of
+		return true
+	case p.SessionsWritten.IsZero():
+		return false
+	case len(n.list) == 0 || len(n.list) < n.limit:
+		return true
+	}
+	return !p.SessionsWritten.Add(fileClockLag).Before(n.list[len(n.list)-1].Updated)
+}
+
+func (n *newest) add(profile string, sessions []toworker.SessionInfo, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err != nil {
+		n.faults[profile] = proto.ErrorFrom(err)
+	}
+	for _, s := range sessions {
+		n.list = append(n.list, Session{profile, s})
+	}
+	slices.SortFunc(n.list, func(a, b Session) int { return b.Updated.Compare(a.Updated) })
+	n.list = n.list[:min(n.limit, len(n.list))]
 }

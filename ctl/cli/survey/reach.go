@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,7 +41,7 @@ func (r reach) socket(profile, suffix string) string {
 
 // profiles lists those that the caller may see or, unless only is empty, that one.
 func (r reach) profiles(only string) ([]toparent.Profile, error) {
-	list, err := r.allProfiles()
+	list, err := r.allProfiles(toparent.Status{})
 	if err != nil || only == "" {
 		return list, err
 	}
@@ -57,9 +58,9 @@ func (r reach) profiles(only string) ([]toparent.Profile, error) {
 	return nil, proto.NoProfile(only)
 }
 
-func (r reach) allProfiles() (list []toparent.Profile, err error) {
+func (r reach) allProfiles(ask toparent.Status) (list []toparent.Profile, err error) {
 	if r.control != nil {
-		daemon, err := privsep.Call(r.control, toparent.Status{})
+		daemon, err := privsep.Call(r.control, ask)
 		return daemon.Profiles, err
 	}
 	sockets, err := os.ReadDir(r.rundir + "/profiles")
@@ -71,6 +72,9 @@ func (r reach) allProfiles() (list []toparent.Profile, err error) {
 		p := toparent.Profile{Name: name, State: toparent.Stopped}
 		if unix.Access(r.socket(name, proto.ActivitySocket), unix.F_OK) == nil {
 			p.State = toparent.Running
+		}
+		if ask.Sessions {
+			p.SessionsWritten = time.Now() // for all that a tenant can tell
 		}
 		list = append(list, p)
 	}

@@ -20,7 +20,8 @@ type Measure struct{ proto.Returns[Usage] }
 // Status asks for the state of the daemon and its profiles.
 type Status struct {
 	proto.Returns[Daemon]
-	Usage bool // what each running profile takes, too
+	Usage    bool // what each running profile takes, too
+	Sessions bool // when each profile's sessions were last written, too
 }
 
 // Daemon is the state of the daemon.
@@ -68,6 +69,8 @@ type Profile struct {
 	Usage    *Usage `json:"usage,omitempty"`
 	Restarts int    `json:"restarts"`
 	Error    string `json:"error,omitempty"`
+
+	SessionsWritten time.Time `json:"sessions_written,omitzero"` // zero if it has none
 }
 
 // The states of a profile.
