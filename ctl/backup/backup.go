@@ -4,13 +4,17 @@ package backup
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/spool"
@@ -43,6 +47,8 @@ type partReport struct {
 	Written  int64         `json:"written_bytes"`
 	Warnings []string      `json:"warnings,omitempty"`
 	Error    string        `json:"error,omitempty"` // why the part is still as an earlier run left it
+
+	index uint32 // the run whose index describes it; 0 for none
 }
 
 func backup(c *cli.Client, args cli.Args) error {
@@ -82,8 +88,8 @@ func update(c *cli.Client, args cli.Args, path string) (report, error) {
 			return report{}, err
 		}
 	}
-	r := &run{client: c, dir: dir}
-	done, err := r.all(plan)
+	r := &run{client: c, dir: dir, plan: plan}
+	done, err := r.all()
 	dir.sweep() // whichever backup counts now, what is not of it goes
 	if err != nil {
 		return done, fmt.Errorf("%w; what %s held before is unchanged", err, path)
@@ -114,31 +120,42 @@ func show(c *cli.Client, done report, quiet bool) error {
 type run struct {
 	client *cli.Client
 	dir    *directory
-	step   string // for the line of progress
+	plan   tocontrol.BackupPlan
+	begun  atomic.Int64 // how many parts, for the line of progress
 }
+
+// stoppedAtOnce is how many stopped profiles are taken side by side. A small one mostly waits for the disk.
+const stoppedAtOnce = 4
 
 // A refusal is a failure of the daemon's with one part. The other parts are taken all the same.
 type refusal struct{ error }
 
-func (r *run) all(plan tocontrol.BackupPlan) (report, error) {
+func (r *run) all() (report, error) {
 	done := report{Dir: r.dir.root.Name(), Time: time.Now().UTC().Truncate(time.Second)}
 	next := toparent.BackupManifest{
-		Run: r.dir.nextRun(), Time: done.Time, Server: plan.Server, Parts: map[toparent.Part]uint32{},
+		Run: r.dir.nextRun(), Time: done.Time, Server: r.plan.Server, Parts: map[toparent.Part]uint32{},
 	}
-	for i, part := range plan.Parts {
-		r.step = fmt.Sprintf("backing up %s (%d of %d)", part, i+1, len(plan.Parts))
-		steps.Say(r.step)
-		index, taken, err := r.take(part)
-		if _, refused := errors.AsType[refusal](err); refused {
-			taken.Error = err.Error()
-			index = r.dir.manifest.Parts[part]
-		} else if err != nil {
-			return done, err
+	done.Parts = make([]partReport, len(r.plan.Parts))
+	var stopped, others []*partReport
+	for i, part := range r.plan.Parts {
+		done.Parts[i].Name = part
+		if part.Profile() == "" || slices.Contains(r.plan.Running, part) {
+			others = append(others, &done.Parts[i])
+		} else {
+			stopped = append(stopped, &done.Parts[i])
 		}
-		if index != 0 {
-			next.Parts[part] = index
+	}
+	if err := r.takeEach(stopped, stoppedAtOnce); err != nil {
+		return done, err
+	}
+	// A profile that runs may be frozen, and nothing is to prolong that. The shared parts keep their order.
+	if err := r.takeEach(others, 1); err != nil {
+		return done, err
+	}
+	for _, taken := range done.Parts {
+		if taken.index != 0 {
+			next.Parts[taken.Name] = taken.index
 		}
-		done.Parts = append(done.Parts, taken)
 		done.Files += taken.Files
 		done.Bytes += taken.Bytes
 		done.Written += taken.Written
@@ -146,29 +163,51 @@ func (r *run) all(plan tocontrol.BackupPlan) (report, error) {
 	if len(next.Parts) == 0 {
 		return done, errors.New(done.Parts[0].Error)
 	}
-	return done, r.dir.commit(next, plan.Managed)
+	return done, r.dir.commit(next, r.plan.Managed)
+}
+
+// takeEach begins no further part after a failure that is not a refusal.
+func (r *run) takeEach(parts []*partReport, atOnce int) error {
+	group, ctx := errgroup.WithContext(context.Background())
+	group.SetLimit(atOnce)
+	for _, taken := range parts {
+		group.Go(func() (err error) {
+			if ctx.Err() != nil {
+				return nil
+			}
+			taken.index, err = r.take(taken.Name, taken)
+			if _, refused := errors.AsType[refusal](err); refused {
+				taken.Error = err.Error()
+				taken.index = r.dir.manifest.Parts[taken.Name]
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // take stores what is new in a part, and returns the run whose index then describes it.
-func (r *run) take(part toparent.Part) (index uint32, taken partReport, err error) {
-	taken.Name = part
+func (r *run) take(part toparent.Part, taken *partReport) (index uint32, err error) {
 	previous := r.dir.soundMembers(part)
-	members, err := r.receive(part, previous, &taken)
+	members, err := r.receive(part, previous, taken)
 	if err != nil {
-		return 0, taken, err
+		return 0, err
 	}
 	taken.Files = len(members)
 	for _, m := range members {
 		taken.Bytes += m.Length
 	}
 	if stored, err := r.dir.members(part); err == nil && slices.Equal(members, stored) {
-		return r.dir.manifest.Parts[part], taken, nil
+		return r.dir.manifest.Parts[part], nil
 	}
-	return r.dir.nextRun(), taken, r.dir.writeIndex(part, members)
+	return r.dir.nextRun(), r.dir.writeIndex(part, members)
 }
 
 // receive trades the members that the backup has for the new ones, and for the index of all.
 func (r *run) receive(part toparent.Part, previous []packfile.Member, taken *partReport) ([]packfile.Member, error) {
+	step := fmt.Sprintf("backing up %s (%d of %d)", part, r.begun.Add(1), len(r.plan.Parts))
+	steps.Say(step)
 	ours, theirs, err := openStreams(r.dir.nextRun())
 	if err != nil {
 		return nil, err
@@ -181,7 +220,7 @@ func (r *run) receive(part toparent.Part, previous []packfile.Member, taken *par
 		defer ours.Close()
 		_, _ = ours.Previous.Write(packfile.EncodeIndex(previous)) // if it is not read, the reply says why
 		ours.Previous.Close()
-		taken.Written, unstored = r.dir.writePack(part, steps.Reader(ours.Pack, r.step, 0))
+		taken.Written, unstored = r.dir.writePack(part, steps.Reader(ours.Pack, step, 0))
 		if unstored == nil {
 			members, unindexed = packfile.ReadIndex(io.LimitReader(ours.Index, maxIndex))
 		}

@@ -37,6 +37,7 @@ func (t *tree) backUp(m tohelper.BackUp) (tohelper.BackedUp, error) {
 }
 
 // restorePart joins the members of a backup into an archive, and unpacks that as it does any other.
+// The parent syncs the disk, once all parts are there.
 func (t *tree) restorePart(m tochild.RestorePart) (proto.OK, error) {
 	defer m.Index.Close()
 	members, err := packfile.ReadIndex(m.Index)
@@ -63,5 +64,5 @@ func (t *tree) restorePart(m tochild.RestorePart) (proto.OK, error) {
 		}
 		return proto.OK{}, err
 	}
-	return t.sync(tohelper.Sync{})
+	return proto.OK{}, nil
 }

@@ -42,8 +42,17 @@ func (t *tree) open(name string, flags int) (*os.File, error) {
 	return dirtree.OpenIn(dir, "."+strings.TrimPrefix(name, top(name)), flags)
 }
 
+// sync takes each file system once, since each time also waits for all that others have written meanwhile.
 func (t *tree) sync(tohelper.Sync) (proto.OK, error) {
-	return proto.OK{}, t.eachTop(func(dir *os.File) error { return unix.Syncfs(privsep.Fd(dir)) })
+	synced := map[uint64]bool{}
+	return proto.OK{}, t.eachTop(func(dir *os.File) error {
+		var st unix.Stat_t
+		if err := unix.Fstat(privsep.Fd(dir), &st); err != nil || synced[st.Dev] {
+			return err
+		}
+		synced[st.Dev] = true
+		return unix.Syncfs(privsep.Fd(dir))
+	})
 }
 
 func (t *tree) eachTop(use func(dir *os.File) error) error {

@@ -15,6 +15,7 @@ type BackupPlan struct {
 	Server  string // tells this server from any that was not restored from it
 	Managed []byte // the managed file that is in force
 	Parts   []toparent.Part
+	Running []toparent.Part // those of the profiles that have processes
 }
 
 // BackUpPart sends what has changed in one part.

@@ -27,6 +27,9 @@ func Plan(a profile.Admin, _ tocontrol.PlanBackup) (tocontrol.BackupPlan, error)
 	for _, name := range a.Names() {
 		plan.Parts = append(plan.Parts, toparent.ProfilePart(name))
 	}
+	for _, p := range a.Running() {
+		plan.Running = append(plan.Running, toparent.ProfilePart(p.Name))
+	}
 	plan.Parts = append(plan.Parts, toparent.BoardsPart, toparent.ImagesPart, toparent.ServerPart)
 	return plan, nil
 }
