@@ -35,9 +35,7 @@ func (s *Section) compileAWS(merged layered.Merged) {
 	for _, secret := range s.awsSecrets() {
 		id, token := aws.Companions(secret.Name)
 		for _, name := range []string{id, token} {
-			at, found := slices.BinarySearchFunc(s.Bindings, name, func(b tosecretd.Binding, name string) int {
-				return strings.Compare(b.Name, name)
-			})
+			at, found := s.findBinding(name)
 			if !found {
 				s.Bindings = slices.Insert(s.Bindings, at, tosecretd.Binding{Name: name, BuiltIn: true})
 			}

@@ -24,7 +24,7 @@ import (
 
 // A Section is what the credentials and secrets sections say.
 type Section struct {
-	Bindings    []tosecretd.Binding // with every well-known name
+	Bindings    []tosecretd.Binding // sorted by name, with every well-known one
 	Shares      []Share
 	Sources     []tosecretd.Source
 	Jobs        []jobspec.Job // those of the sources
@@ -206,10 +206,16 @@ func (e *credential) origins() (origins []origin) {
 
 // Binding returns the binding of a name, which is empty if it has none.
 func (s *Section) Binding(name string) tosecretd.Binding {
-	if at := slices.IndexFunc(s.Bindings, func(b tosecretd.Binding) bool { return b.Name == name }); at >= 0 {
+	if at, found := s.findBinding(name); found {
 		return s.Bindings[at]
 	}
 	return tosecretd.Binding{Name: name}
+}
+
+func (s *Section) findBinding(name string) (at int, found bool) {
+	return slices.BinarySearchFunc(s.Bindings, name, func(b tosecretd.Binding, name string) int {
+		return strings.Compare(b.Name, name)
+	})
 }
 
 // Origin names where a credential's entry says that it comes from. It is empty for the profile's .env.
