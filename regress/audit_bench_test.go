@@ -2,6 +2,7 @@ package regress
 
 import (
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 )
 
 // BenchmarkAuditShow searches a log of a record a second, beside a grep of its files for the refusals.
+// Where a quarter of the log is printed, grep prints the same records.
 func BenchmarkAuditShow(b *testing.B) {
 	for _, size := range []int{200_000, 2_000_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) { benchmarkAuditShow(b, size) })
@@ -41,7 +43,6 @@ func benchmarkAuditShow(b *testing.B, size int) {
 	for _, c := range [][2]string{
 		{"hour", hour}, {"denied", "--denied"}, {"denied-json", "--denied -j"}, {"kind", "--kind tool"},
 		{"session", "--session 000000000007"}, {"suggest", "--denied --suggest"}, {"all", "-a --denied"},
-		{"quarter", "--kind exec"}, {"quarter-json", "--kind exec -j"},
 		{"tenant-hour", hour}, {"tenant-denied", "--denied"}, {"tenant-session", "--session 000000000007"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
@@ -53,6 +54,17 @@ func benchmarkAuditShow(b *testing.B, size int) {
 				return cmd
 			}, grep, "grep", 3, 1, nil}.run(b)
 		})
+	}
+	intoPipe := func(cmd *exec.Cmd) *exec.Cmd {
+		cmd.Stdout = io.Discard
+		return cmd
+	}
+	printingGrep := func() *exec.Cmd {
+		return intoPipe(exec.Command("grep", append([]string{"-h", "-F", `"kind":"exec"`}, files...)...))
+	}
+	for _, c := range [][2]string{{"quarter", "--kind exec"}, {"quarter-json", "--kind exec -j"}} {
+		ours := func() *exec.Cmd { return intoPipe(p.command(strings.Fields("audit show " + c[1])...)) }
+		b.Run(c[0], race{ours, printingGrep, "grep", 3, 1, nil}.run)
 	}
 }
 

@@ -46,7 +46,7 @@ func auditTail(c *cli.Client, args cli.Args) error {
 			last = last[1:]
 		}
 	})
-	printLine := parsed(func(line []byte, e toaudit.Entry) { printEntry(c, cli.Stdout, line, e) })
+	printLine := parsed(func(line []byte, e toaudit.Entry) { printEntry(c, line, e) })
 	for _, line := range last {
 		printLine(line)
 	}

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/steps"
@@ -18,36 +19,59 @@ import (
 )
 
 // printEntry prints a record as it is written. In words, it leaves out those that only have outcomes.
-func printEntry(c *cli.Client, w io.Writer, line []byte, e toaudit.Entry) {
+func printEntry(c *cli.Client, line []byte, e toaudit.Entry) {
 	if c.JSON || e.Kind != toaudit.OutcomeKind {
-		printRecord(c, w, record{line: line, Entry: e})
+		_, _ = cli.Stdout.Write(appendRecord(c, nil, record{line: line, Entry: &e}))
 	}
 }
 
-// printRecord prints a record: under -j its line, and otherwise in words.
-func printRecord(c *cli.Client, w io.Writer, r record) {
+// appendRecord adds a record to text: under -j its line, and otherwise in words.
+func appendRecord(c *cli.Client, text []byte, r record) []byte {
 	switch {
 	case !c.JSON:
-		text := fmt.Sprintf("%s %-7s %-5s %s%s%s", r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.Verdict, "-"),
-			describe(r.Event), describeFigures(r), describeCount(r.Entry))
-		if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
-			text = proto.Printable(text)
-		}
-		_, _ = io.WriteString(w, text+"\n")
+		return appendInWords(text, r)
 	case r.outcome != nil:
 		outcome, _ := display.EncodeJSON(r.outcome) // it has nothing that JSON refuses
 		stored := bytes.TrimSuffix(bytes.TrimSpace(r.line), []byte("}"))
-		fmt.Fprintf(w, `%s,"outcome":%s}`+"\n", stored, bytes.TrimSpace(outcome))
-	default:
-		_, _ = w.Write(r.line)
+		return fmt.Appendf(text, `%s,"outcome":%s}`+"\n", stored, bytes.TrimSpace(outcome))
 	}
+	return append(text, r.line...)
 }
 
-// describeFigures says whose a record is, and what came of a request, or what a command has used.
-func describeFigures(r record) string {
-	var parts []string
+func appendInWords(text []byte, r record) []byte {
+	start := len(text)
+	text = append(r.Time.AppendFormat(text, time.RFC3339), ' ')
+	text = appendColumn(text, r.Kind, 7)
+	text = appendColumn(text, cmp.Or(r.Verdict, "-"), 5)
+	text = appendEvent(text, r.Event)
+	text = appendFigures(text, r)
+	text = append(text, describeCount(r.Entry)...)
+	if slices.ContainsFunc(text[start:], func(c byte) bool { return c < ' ' || c > '~' }) {
+		text = append(text[:start], proto.Printable(string(text[start:]))...)
+	}
+	return append(text, '\n')
+}
+
+func appendColumn(text []byte, word string, width int) []byte {
+	return append(append(text, word...), strings.Repeat(" ", 1+max(width-utf8.RuneCountInString(word), 0))...)
+}
+
+// appendJoined is strings.Join with no string of its own.
+func appendJoined(text []byte, words []string, separator string) []byte {
+	for i, word := range words {
+		if i > 0 {
+			text = append(text, separator...)
+		}
+		text = append(text, word...)
+	}
+	return text
+}
+
+// appendFigures says whose a record is, and what came of a request, or what a command has used.
+func appendFigures(text []byte, r record) []byte {
+	parts := make([]string, 0, 4)
 	if r.Kind == "egress" && r.Command != 0 {
-		parts = append(parts, fmt.Sprintf("#%d", r.Command))
+		parts = append(parts, "#"+strconv.Itoa(r.Command))
 	}
 	if toaudit.IsConversation(r.Session) {
 		parts = append(parts, "session "+r.Session)
@@ -61,10 +85,10 @@ func describeFigures(r record) string {
 	if r.PeakMemory != 0 {
 		parts = append(parts, fmt.Sprintf("CPU %.2fs, peak memory %s", r.CPU, steps.Size(r.PeakMemory)))
 	}
-	if parts == nil {
-		return ""
+	if len(parts) == 0 {
+		return text
 	}
-	return " [" + strings.Join(parts, "; ") + "]"
+	return append(appendJoined(append(text, " ["...), parts, "; "), ']')
 }
 
 func describeOutcome(o toaudit.Outcome) string {
@@ -79,7 +103,7 @@ func describeOutcome(o toaudit.Outcome) string {
 }
 
 // describeCount says how many events a record stands for, if it is a count.
-func describeCount(e toaudit.Entry) string {
+func describeCount(e *toaudit.Entry) string {
 	switch e.Count {
 	case 0:
 		return ""
@@ -89,7 +113,7 @@ func describeCount(e toaudit.Entry) string {
 	return fmt.Sprintf(" [%d times since %s]", e.Count, e.Since.Format(time.RFC3339))
 }
 
-func describe(e toaudit.Event) string {
+func appendEvent(text []byte, e toaudit.Event) []byte {
 	words := make([]string, 0, 16)
 	add := func(when bool, word string) {
 		if when {
@@ -130,5 +154,5 @@ func describe(e toaudit.Event) string {
 	add(e.Credentials != nil, cli.Commas(e.Credentials))
 	add(e.Key+e.Value != "", strings.TrimSpace(e.Key+" "+e.Value))
 	add(e.Reason != "", "("+e.Reason+")")
-	return strings.Join(words, " ")
+	return appendJoined(text, words, " ")
 }

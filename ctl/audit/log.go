@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"hermesd/ctl/cli"
 	"hermesd/privsep"
+	"hermesd/privsep/lib/auditscan"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
@@ -24,7 +24,8 @@ const pollInterval = 100 * time.Millisecond
 type logReader struct {
 	c       *cli.Client
 	next    tocontrol.NextPart
-	uid     int // of the profile, for monitor
+	uid     int       // of the profile, for monitor
+	due     time.Time // when monitor is to look again
 	file    *os.File
 	r       *bufio.Reader
 	partial []byte
@@ -45,7 +46,7 @@ func (l *logReader) each(use func(line []byte, e toaudit.Entry)) error { return 
 func parsed(use func(line []byte, e toaudit.Entry)) func(line []byte) {
 	return func(line []byte) {
 		var e toaudit.Entry
-		if json.Unmarshal(line, &e) == nil {
+		if auditscan.Unmarshal(line, &e) == nil {
 			use(line, e)
 		} else {
 			warnOfDamage()
@@ -82,6 +83,7 @@ func (l *logReader) lines(use func(line []byte)) error {
 			l.file = part.File
 			l.r = bufio.NewReaderSize(part.File, 64<<10)
 			l.partial = nil
+			l.skipIfOld()
 		}
 		if err := l.drain(use); err != nil {
 			return err
@@ -93,6 +95,14 @@ func (l *logReader) lines(use func(line []byte)) error {
 		}
 		l.file.Close()
 		l.file = nil
+	}
+}
+
+// skipIfOld goes to the end of a file that was last written before the records that are wanted.
+func (l *logReader) skipIfOld() {
+	// A file's time comes from a coarser clock than a record's.
+	if info, err := l.file.Stat(); err == nil && info.ModTime().Add(time.Minute).Before(l.next.Since) {
+		_, _ = l.file.Seek(info.Size(), io.SeekStart) // or else it is read
 	}
 }
 

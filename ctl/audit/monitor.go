@@ -39,11 +39,20 @@ func monitor(c *cli.Client, args cli.Args) error {
 	}
 }
 
+// lookSpacing is the time, on average, between two requests for logs that have no file yet.
+const lookSpacing = 3 * time.Millisecond
+
 // printNew prints what the logs have gained. Among all profiles' logs, one that fails is only dropped.
 func printNew(c *cli.Client, logs map[string]*logReader, all bool, since time.Time) error {
 	for name, log := range logs {
+		if time.Now().Before(log.due) {
+			continue
+		}
 		show := printer(c, name, all, since)
 		err := log.each(show)
+		if log.file == nil {
+			log.due = time.Now().Add(time.Duration(len(logs)) * lookSpacing)
+		}
 		if err == nil {
 			continue
 		}
@@ -71,7 +80,7 @@ func printer(c *cli.Client, name string, all bool, since time.Time) func([]byte,
 		if all && !c.JSON {
 			fmt.Fprint(cli.Stdout, cmp.Or(name, daemonLabel), " ")
 		}
-		printEntry(c, cli.Stdout, line, e)
+		printEntry(c, line, e)
 	}
 }
 

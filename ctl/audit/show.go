@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"container/heap"
-	"fmt"
 	"iter"
 	"time"
 
@@ -35,7 +34,7 @@ func auditShow(c *cli.Client, args cli.Args) error {
 		return suggest(c, v.refusedRequests)
 	}
 	for r := range v.records {
-		printRecord(c, out, r)
+		_, _ = out.Write(appendRecord(c, out.AvailableBuffer(), r)) // Flush reports a failure
 	}
 	return cmp.Or(v.err, out.Flush())
 }
@@ -69,10 +68,11 @@ func showAll(out *bufio.Writer, like view, withDaemon bool) (survey.Faults, erro
 	}
 	for heap.Init(&queue); len(queue) > 0; {
 		oldest := queue[0]
+		text := out.AvailableBuffer()
 		if !like.c.JSON {
-			fmt.Fprint(out, oldest.log, " ")
+			text = append(text, oldest.log+" "...)
 		}
-		printRecord(like.c, out, oldest.record)
+		_, _ = out.Write(appendRecord(like.c, text, oldest.record)) // Flush reports a failure
 		var more bool
 		if oldest.record, more = oldest.next(); more {
 			heap.Fix(&queue, 0)

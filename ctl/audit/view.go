@@ -19,7 +19,7 @@ const maxHeld = 64 << 20
 // A record is an entry as it is shown.
 type record struct {
 	line []byte
-	toaudit.Entry
+	*toaudit.Entry
 	outcome *toaudit.Outcome // of a request, from later records
 }
 
@@ -86,7 +86,7 @@ func (v *view) refusedRequests(use func(toaudit.Entry)) error {
 }
 
 // records yields them with their outcomes. In words, those are not shown again by themselves.
-// A record's line is good until the next is asked for.
+// A record is good until the next is asked for.
 func (v *view) records(yield func(record) bool) {
 	listsOutcomes := v.c.JSON || v.raw || slices.Contains(v.wanted.Kinds, toaudit.OutcomeKind)
 	var ahead lookahead
@@ -101,7 +101,7 @@ func (v *view) records(yield func(record) bool) {
 		} else {
 			r.Decode(&e)
 		}
-		more = yield(record{r.Line, e, ahead.outcomes[r.Request]})
+		more = yield(record{r.Line, &e, ahead.outcomes[r.Request]})
 	}
 	if v.raw || !auditscan.AdmitsKind(&v.wanted.LogQuery, "egress", proto.Allow) {
 		v.err = v.scan(v.wanted.LogQuery, warnOfDamage, show)

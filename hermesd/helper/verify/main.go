@@ -9,6 +9,7 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/child"
+	"hermesd/privsep/lib/auditscan"
 	"hermesd/privsep/lib/chain"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toaudit"
@@ -33,5 +34,6 @@ func main() {
 	proc.Unveil()
 	proc.Pledge()
 	v := verifier{chain.NewWalk()}
+	v.walk.Decode = auditscan.Unmarshal
 	proc.Serve(privsep.Peers{"control": {privsep.On(v.follow), privsep.On(v.finish)}})
 }

@@ -112,3 +112,14 @@ func (r *Record) Decode(e *toaudit.Entry) {
 	*e = toaudit.Entry{}
 	entryLayout().whole.read(r.Line, 0, reflect.ValueOf(e).Elem())
 }
+
+// Unmarshal is json.Unmarshal into an empty entry, for a reader that wants all of every record.
+func Unmarshal(line []byte, e *toaudit.Entry) error {
+	*e = toaudit.Entry{}
+	end := entryLayout().whole.read(line, 0, reflect.ValueOf(e).Elem())
+	if end == len(line)-1 && has(line, end, '\n') {
+		return nil
+	}
+	*e = toaudit.Entry{}
+	return json.Unmarshal(line, e)
+}

@@ -66,6 +66,9 @@ func samples(t testing.TB) [][]byte {
 func checkAgainstJSON(t *testing.T, r *Record, line []byte) {
 	var got, want toaudit.Entry
 	err := json.Unmarshal(line, &want)
+	if (Unmarshal(line, &got) == nil) != (err == nil) || !reflect.DeepEqual(got, want) {
+		t.Fatalf("Unmarshal makes %+v of %q, and encoding/json %+v, %v", got, line, want, err)
+	}
 	if r.Read(line) != (err == nil) {
 		t.Fatalf("Read differs on %q, of which encoding/json says %v", line, err)
 	}

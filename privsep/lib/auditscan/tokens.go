@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/bits"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -71,7 +72,10 @@ func unquoteRare(quoted, rest []byte) []byte {
 	if bytes.IndexByte(rest, '\\') < 0 && utf8.Valid(rest) {
 		return quoted[1 : len(quoted)-1]
 	}
-	var text string
+	text, err := strconv.Unquote(string(quoted)) // which refuses the escapes that mean something else in JSON
+	if err == nil {
+		return []byte(text)
+	}
 	_ = json.Unmarshal(quoted, &text) // it is well formed
 	return []byte(text)
 }

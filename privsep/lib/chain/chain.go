@@ -56,8 +56,15 @@ func (h Head) Extend(e toaudit.Entry) ([]byte, Head, error) {
 }
 
 // Parse returns the entry in a line, if the line is as it was written.
-func Parse(line []byte) (e toaudit.Entry, err error) {
-	if len(line) < sealSize || json.Unmarshal(line, &e) != nil {
+func Parse(line []byte) (e toaudit.Entry, err error) { return parse(line, unmarshal) }
+
+// A Decoder does as json.Unmarshal does.
+type Decoder func(line []byte, e *toaudit.Entry) error
+
+func unmarshal(line []byte, e *toaudit.Entry) error { return json.Unmarshal(line, e) }
+
+func parse(line []byte, decode Decoder) (e toaudit.Entry, err error) {
+	if len(line) < sealSize || decode(line, &e) != nil {
 		return e, errors.New("it is not a record")
 	}
 	if e.Version != toaudit.AuditVersion {

@@ -13,6 +13,9 @@ import (
 
 // A Walk follows a chain through the files of a log, oldest first, as far as its first fault.
 type Walk struct {
+	// Decode may be replaced by a faster one, which the writer of the logs need not link.
+	Decode Decoder
+
 	at    Head
 	file  string
 	line  int
@@ -24,7 +27,7 @@ type Walk struct {
 }
 
 // NewWalk returns a walk that has read nothing.
-func NewWalk() *Walk { return &Walk{at: Origin} }
+func NewWalk() *Walk { return &Walk{Decode: unmarshal, at: Origin} }
 
 func (w *Walk) fail(format string, args ...any) {
 	if w.fault == "" {
@@ -37,7 +40,7 @@ func (w *Walk) Follow(file proto.Stored, r io.Reader) {
 	w.file = path.Base(string(file))
 	w.line = 1
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, toaudit.MaxEntry)
+	lines.Buffer(make([]byte, 64<<10), toaudit.MaxEntry)
 	lines.Split(withLineEnds)
 	for ; w.fault == "" && lines.Scan(); w.line++ {
 		w.step(lines.Bytes())
@@ -59,7 +62,7 @@ func withLineEnds(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 func (w *Walk) step(line []byte) {
-	e, err := Parse(line)
+	e, err := parse(line, w.Decode)
 	if err == nil && w.at == Origin && e.Seq > 1 {
 		w.at = Head{e.Seq - 1, e.Prev}
 		w.missing = e.Seq - 1
