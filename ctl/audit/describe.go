@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,10 +45,28 @@ func appendInWords(text []byte, r record) []byte {
 	text = appendEvent(text, r.Event)
 	text = appendFigures(text, r)
 	text = append(text, describeCount(r.Entry)...)
-	if slices.ContainsFunc(text[start:], func(c byte) bool { return c < ' ' || c > '~' }) {
+	if !isPlain(text[start:]) {
 		text = append(text[:start], proto.Printable(string(text[start:]))...)
 	}
 	return append(text, '\n')
+}
+
+// isPlain reports whether text is all printable ASCII.
+func isPlain[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+// quote spares plain text the cost of strconv.Quote, which looks each character up.
+func quote(text string) string {
+	if !isPlain(text) {
+		return strconv.Quote(text)
+	}
+	return `"` + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`) + `"`
 }
 
 func appendColumn(text []byte, word string, width int) []byte {
@@ -128,8 +145,8 @@ func appendEvent(text []byte, e toaudit.Event) []byte {
 		add(true, "status "+strconv.Itoa(*e.Status))
 	}
 	if e.Argv != nil { // before the arguments, which could otherwise pass for these
-		add(e.Key+e.Value != "", strings.Trim(strconv.Quote(e.Key), `"`))
-		add(e.Dir != "", "-C "+strconv.Quote(e.Dir))
+		add(e.Key+e.Value != "", strings.Trim(quote(e.Key), `"`))
+		add(e.Dir != "", "-C "+quote(e.Dir))
 		if e.Wrapper > 0 && e.Wrapper < len(e.Argv) {
 			add(true, "wrapped")
 			e.Argv = e.Argv[e.Wrapper:]
@@ -139,7 +156,7 @@ func appendEvent(text []byte, e toaudit.Event) []byte {
 	}
 	for _, arg := range e.Argv {
 		if arg == "" || strings.ContainsAny(arg, " \"'()\\") {
-			arg = strconv.Quote(arg)
+			arg = quote(arg)
 		}
 		add(true, arg)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"container/heap"
 	"iter"
+	"runtime/debug"
 	"time"
 
 	"hermesd/ctl/cli"
@@ -33,6 +34,7 @@ func auditShow(c *cli.Client, args cli.Args) error {
 	if args.Has("--suggest") {
 		return suggest(c, v.refusedRequests)
 	}
+	debug.SetGCPercent(300) // little stays in use, so the collector would hardly rest
 	for r := range v.records {
 		_, _ = out.Write(appendRecord(c, out.AvailableBuffer(), r)) // Flush reports a failure
 	}

@@ -134,7 +134,7 @@ func (s *shape) readArray(text []byte, at int, into reflect.Value) int {
 	for before := byte('['); has(text, at, before); before = ',' {
 		var element reflect.Value
 		if into.IsValid() {
-			into.Grow(1)
+			into.Grow(max(4-into.Len(), 1))
 			into.SetLen(into.Len() + 1)
 			element = into.Index(into.Len() - 1)
 		}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"math"
 	"math/bits"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -43,11 +42,17 @@ func endOfPlain(text []byte, at int) int {
 	return at
 }
 
+// What may follow a backslash by itself, and what that stands for.
+const (
+	escaped   = `"\/bfnrt`
+	unescaped = "\"\\/\b\f\n\r\t"
+)
+
 func endOfEscape(text []byte, at int) int {
 	switch {
 	case !has(text, at, '\\') || at+1 == len(text):
 		return misfit
-	case strings.IndexByte(`"\/bfnrt`, text[at+1]) >= 0:
+	case strings.IndexByte(escaped, text[at+1]) >= 0:
 		return at + 2
 	case text[at+1] == 'u' && at+6 <= len(text) && len(bytes.Trim(text[at+2:at+6], "0123456789abcdefABCDEF")) == 0:
 		return at + 6
@@ -60,24 +65,32 @@ func unquote(quoted []byte) []byte {
 	if len(quoted) == 0 {
 		return nil
 	}
-	for i, c := range quoted {
+	text := quoted[1 : len(quoted)-1]
+	for i, c := range text {
 		if c == '\\' || c >= utf8.RuneSelf {
-			return unquoteRare(quoted, quoted[i:])
+			return unquoteRare(quoted, text[i:])
 		}
 	}
-	return quoted[1 : len(quoted)-1]
+	return text
 }
 
+// unquoteRare is given the rest of the text, from its first byte that is not plain.
 func unquoteRare(quoted, rest []byte) []byte {
-	if bytes.IndexByte(rest, '\\') < 0 && utf8.Valid(rest) {
-		return quoted[1 : len(quoted)-1]
+	text := quoted[1 : len(quoted)-1]
+	if !utf8.Valid(rest) || bytes.Contains(rest, []byte(`\u`)) {
+		var decoded string
+		_ = json.Unmarshal(quoted, &decoded) // it is well formed
+		return []byte(decoded)
 	}
-	text, err := strconv.Unquote(string(quoted)) // which refuses the escapes that mean something else in JSON
-	if err == nil {
-		return []byte(text)
+	if bytes.IndexByte(rest, '\\') < 0 {
+		return text
 	}
-	_ = json.Unmarshal(quoted, &text) // it is well formed
-	return []byte(text)
+	plain := make([]byte, 0, len(text))
+	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
+		plain = append(append(plain, text[:at]...), unescaped[strings.IndexByte(escaped, text[at+1])])
+		text = text[at+2:]
+	}
+	return append(plain, text...)
 }
 
 func isDigit(text []byte, at int) bool { return uint(at) < uint(len(text)) && text[at]-'0' <= 9 }

@@ -1,7 +1,6 @@
 package homes
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -228,7 +227,7 @@ func sealed(f tohelper.Placed, data []byte) (_ tohelper.Placed, err error) {
 }
 
 func (m *migration) place(from string, count tally, group ...tohelper.Placed) (err error) {
-	var outcome tohelper.Outcome
+	outcome := tohelper.Imported
 	sizes := placedSizes(group)
 	if m.tree != nil {
 		if outcome, err = helper.Await(m.tree, tohelper.Place{DryRun: m.dryRun, Files: group}); err != nil {
@@ -239,7 +238,7 @@ func (m *migration) place(from string, count tally, group ...tohelper.Placed) (e
 	if outcome == tohelper.Imported {
 		m.written = append(m.written, sizes...)
 	}
-	count[cmp.Or(outcome, tohelper.Imported)]++
+	count[outcome]++
 	if outcome == tohelper.Kept {
 		m.note(tohelper.Kept, from, "the profile has its own %s", group[0].Path)
 	}

@@ -295,6 +295,9 @@ func (m *migration) admitImport(agentConfig, agentEnv []byte) error {
 	trial.dryRun = true
 	trial.measuring = true
 	trial.report.Items = nil
+	if m.report.Created { // it has no file to compare with
+		trial.tree = nil
+	}
 	if err := trial.copyAll(agentConfig, agentEnv); err != nil {
 		return err
 	}
