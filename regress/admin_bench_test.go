@@ -20,7 +20,7 @@ type adminTask struct {
 	name, script string
 	peer         string // does like work; its first word names it
 	before       string // untimed, before each run
-	// A view changes nothing, so it is timed three times, and again with -j. So is a tenant's, as a tenant.
+	// A view changes nothing, so it is timed up to three times, and again with -j. So is a tenant's, as a tenant.
 	view, tenants bool
 }
 
@@ -73,12 +73,12 @@ var adminTasks = []adminTask{
 	{name: "sessions", script: "hermesctl sessions list -a"},
 	{name: "doctor", script: "hermesctl doctor", peer: "find root/profiles -name METADATA"},
 	{name: "backup", script: "hermesctl backup backup", peer: "tar -cf all.tar root && sync all.tar"},
-	{name: "backup-again", script: "hermesctl backup backup", peer: "tar -df all.tar || true",
+	{name: "backup-again", script: "hermesctl backup backup", peer: "find root -newer backup",
 		before: "[ -e backup ] || hermesctl backup backup"},
 	{name: "backup-restore", script: "HERMES_UID_LOCK=$PWD/other.lock $HERMESD -r restored -R backup",
 		before: "[ -e backup ] || hermesctl backup backup; [ -e all.tar ] || tar -cf all.tar root; mkdir all",
 		peer:   "tar -xf all.tar -C all && sync -f all"},
-	{name: "metrics", script: "hermesctl metrics", peer: "hermesctl status", view: true},
+	{name: "metrics-first", script: "hermesctl metrics"}, // last, since the disk is then measured in the background
 }
 
 // BenchmarkAdmin times administrators' commands on a small server and on a large one. ADMIN_PROFILES sets the
@@ -89,9 +89,6 @@ func BenchmarkAdmin(b *testing.B) {
 	for _, size := range []int{10, large} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			d := adminServer(b, size)
-			for _, task := range adminTasks {
-				task.time(b, d)
-			}
 			b.Run("restart", func(b *testing.B) {
 				began := time.Now()
 				d.stop()
@@ -103,6 +100,9 @@ func BenchmarkAdmin(b *testing.B) {
 				b.ReportMetric(stopped.Sub(began).Seconds()*1000, "ms-stop")
 				b.ReportMetric(logged.ModTime().Sub(stopped).Seconds()*1000, "ms-start")
 			})
+			for _, task := range adminTasks {
+				task.time(b, d)
+			}
 		})
 	}
 }
@@ -142,16 +142,20 @@ func (task adminTask) time(b *testing.B, d *daemon) {
 	}
 }
 
+// medianMilliseconds times a command so many times, or only once if it is slow.
 func medianMilliseconds(b *testing.B, runs int, command func() *exec.Cmd) float64 {
-	return scaleMedian(runs, func() time.Duration {
+	var times []float64
+	for len(times) == 0 || len(times) < runs && times[0] < 200 {
 		began := time.Now()
 		run(b, command()).ok()
-		return time.Since(began)
-	})
+		times = append(times, time.Since(began).Seconds()*1000)
+	}
+	return median(times)
 }
 
 // adminServer has size stopped profiles, each with a file, and one in ten with a session and a ledger.
-// The profile big has size secrets, five times as many files, and a hundred times as many records.
+// Up to 20 have a newer session.
+// The profile big has size secrets, twice as many files, and a hundred times as many records.
 func adminServer(b *testing.B, size int) *daemon {
 	d := startDaemon(b)
 	writeFile(b, d.dir+"/team.yaml", fleet(size, "a.test"))
@@ -177,7 +181,7 @@ func adminServer(b *testing.B, size int) *daemon {
 	check(b, os.Chmod(big.path(".env"), 0o600))
 	writeFile(b, d.dir+"/shared.env", strings.Join(values[:10], ""))
 	writeFile(b, d.dir+"/home/config.yaml", "{}\n")
-	for i := range 5 * size {
+	for i := range 2 * size {
 		text := strings.Repeat(fmt.Sprintln("line", i), 100)
 		big.giveFile("workspace", fmt.Sprint(i), text)
 		writeFile(b, fmt.Sprint(d.dir, "/home/workspace/", i), text)
@@ -187,6 +191,9 @@ func adminServer(b *testing.B, size int) *daemon {
 	check(b, os.Rename(big.path(string(proto.PartFile(int64(100*size)))), current))
 	check(b, os.Chmod(current, 0o600))
 	d.ctl("reload").ok()
+	for i := range min(size, 20) {
+		profile{d, fmt.Sprint("p", i)}.giveSession()
+	}
 	run(b, exec.Command("sync", "-f", d.dir)).ok()
 	return d
 }

@@ -160,6 +160,9 @@ func (c *Config) Written(name string) string {
 	return ""
 }
 
+// Has reports whether any layer sets a key.
+func (c *Config) Has(name string) bool { return c.leaves.Has(name) }
+
 // SetIn returns the layer whose value has won for a key that has a default.
 func (c *Config) SetIn(name string) layered.Kind { return c.leaves[name].Layer.Kind }
 

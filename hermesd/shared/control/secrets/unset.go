@@ -16,16 +16,18 @@ func IsBound(pol *profile.Policy, name string) bool {
 	if b.BuiltIn && b.Kind == tosecretd.AWS { // an id or a session token, with the hosts of its secret access key
 		return len(b.Hosts) > 0
 	}
-	_, err := pol.Settings("credentials." + name + ".hosts")
-	return len(b.Hosts) > 0 && err == nil
+	return len(b.Hosts) > 0 && pol.Has("credentials."+name+".hosts")
 }
 
 // WithUnset adds to a list the names that are bound and wait for a stored value, and sorts it.
 func WithUnset(pol *profile.Policy, list []tosecretd.Secret) []tosecretd.Secret {
+	listed := map[string]bool{}
+	for _, s := range list {
+		listed[s.Name] = true
+	}
 	for _, b := range pol.Secrets.Bound() {
-		isListed := slices.ContainsFunc(list, func(s tosecretd.Secret) bool { return s.Name == b.Name })
 		origin := pol.Secrets.Origin(b.Name)
-		if isListed || !IsBound(pol, b.Name) || origin != "" && origin != "root" {
+		if listed[b.Name] || !IsBound(pol, b.Name) || origin != "" && origin != "root" {
 			continue
 		}
 		unset := tosecretd.Secret{Name: b.Name, Kind: b.Kind, From: Nowhere, Sandbox: credentials.Nothing}
