@@ -154,7 +154,7 @@ func medianMilliseconds(b *testing.B, runs int, command func() *exec.Cmd) float6
 }
 
 // adminServer has size stopped profiles, each with a file, and one in ten with a session and a ledger.
-// Up to 20 have a newer session.
+// Up to 50 have a newer session, which is as many as a list shows.
 // The profile big has size secrets, twice as many files, and a hundred times as many records.
 func adminServer(b *testing.B, size int) *daemon {
 	d := startDaemon(b)
@@ -191,7 +191,7 @@ func adminServer(b *testing.B, size int) *daemon {
 	check(b, os.Rename(big.path(string(proto.PartFile(int64(100*size)))), current))
 	check(b, os.Chmod(current, 0o600))
 	d.ctl("reload").ok()
-	for i := range min(size, 20) {
+	for i := range min(size, 50) {
 		profile{d, fmt.Sprint("p", i)}.giveSession()
 	}
 	run(b, exec.Command("sync", "-f", d.dir)).ok()

@@ -20,8 +20,11 @@ type Measure struct{ proto.Returns[Usage] }
 // Status asks for the state of the daemon and its profiles.
 type Status struct {
 	proto.Returns[Daemon]
-	Usage    bool // what each running profile takes, too
-	Sessions bool // when each profile's sessions were last written, too
+	Usage bool // what each running profile takes, too
+
+	// Sessions asks when each profile's sessions were last written, too. Unless it is set, it is not sent:
+	// hermesctl version must reach an older daemon, which refuses a field that it does not know.
+	Sessions bool `json:",omitzero"`
 }
 
 // Daemon is the state of the daemon.
