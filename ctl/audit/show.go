@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"container/heap"
-	"fmt"
 	"iter"
+	"runtime/debug"
 	"time"
 
 	"hermesd/ctl/cli"
@@ -34,8 +34,9 @@ func auditShow(c *cli.Client, args cli.Args) error {
 	if args.Has("--suggest") {
 		return suggest(c, v.refusedRequests)
 	}
+	debug.SetGCPercent(300) // little stays in use, so the collector would hardly rest
 	for r := range v.records {
-		printRecord(c, out, r)
+		_, _ = out.Write(appendRecord(c, out.AvailableBuffer(), r)) // Flush reports a failure
 	}
 	return cmp.Or(v.err, out.Flush())
 }
@@ -69,10 +70,11 @@ func showAll(out *bufio.Writer, like view, withDaemon bool) (survey.Faults, erro
 	}
 	for heap.Init(&queue); len(queue) > 0; {
 		oldest := queue[0]
+		text := out.AvailableBuffer()
 		if !like.c.JSON {
-			fmt.Fprint(out, oldest.log, " ")
+			text = append(text, oldest.log+" "...)
 		}
-		printRecord(like.c, out, oldest.record)
+		_, _ = out.Write(appendRecord(like.c, text, oldest.record)) // Flush reports a failure
 		var more bool
 		if oldest.record, more = oldest.next(); more {
 			heap.Fix(&queue, 0)

@@ -21,6 +21,10 @@ type Measure struct{ proto.Returns[Usage] }
 type Status struct {
 	proto.Returns[Daemon]
 	Usage bool // what each running profile takes, too
+
+	// Sessions asks when each profile's sessions were last written, too. Unless it is set, it is not sent:
+	// hermesctl version must reach an older daemon, which refuses a field that it does not know.
+	Sessions bool `json:",omitzero"`
 }
 
 // Daemon is the state of the daemon.
@@ -68,6 +72,8 @@ type Profile struct {
 	Usage    *Usage `json:"usage,omitempty"`
 	Restarts int    `json:"restarts"`
 	Error    string `json:"error,omitempty"`
+
+	SessionsWritten time.Time `json:"sessions_written,omitzero"` // zero if it has none
 }
 
 // The states of a profile.
