@@ -52,21 +52,13 @@ func appendInWords(text []byte, r record) []byte {
 }
 
 // isPlain reports whether text is all printable ASCII.
-func isPlain[T string | []byte](text T) bool {
-	for i := range len(text) {
-		if text[i] < ' ' || text[i] > '~' {
+func isPlain(text []byte) bool {
+	for _, c := range text {
+		if c < ' ' || c > '~' {
 			return false
 		}
 	}
 	return true
-}
-
-// quote spares plain text the cost of strconv.Quote, which looks each character up.
-func quote(text string) string {
-	if !isPlain(text) {
-		return strconv.Quote(text)
-	}
-	return `"` + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`) + `"`
 }
 
 func appendColumn(text []byte, word string, width int) []byte {
@@ -145,8 +137,8 @@ func appendEvent(text []byte, e toaudit.Event) []byte {
 		add(true, "status "+strconv.Itoa(*e.Status))
 	}
 	if e.Argv != nil { // before the arguments, which could otherwise pass for these
-		add(e.Key+e.Value != "", strings.Trim(quote(e.Key), `"`))
-		add(e.Dir != "", "-C "+quote(e.Dir))
+		add(e.Key+e.Value != "", strings.Trim(strconv.Quote(e.Key), `"`))
+		add(e.Dir != "", "-C "+strconv.Quote(e.Dir))
 		if e.Wrapper > 0 && e.Wrapper < len(e.Argv) {
 			add(true, "wrapped")
 			e.Argv = e.Argv[e.Wrapper:]
@@ -156,7 +148,7 @@ func appendEvent(text []byte, e toaudit.Event) []byte {
 	}
 	for _, arg := range e.Argv {
 		if arg == "" || strings.ContainsAny(arg, " \"'()\\") {
-			arg = quote(arg)
+			arg = strconv.Quote(arg)
 		}
 		add(true, arg)
 	}
