@@ -88,8 +88,13 @@ func RestoreModes(dir string) error {
 	if err != nil || len(modes) == 0 {
 		return err
 	}
+	upper, err := os.OpenRoot(filepath.Join(dir, Upper)) // the list may have come in an archive
+	if err != nil {
+		return err
+	}
+	defer upper.Close()
 	for _, m := range modes {
-		if err := os.Chmod(filepath.Join(dir, Upper, string(m.Path)), m.Mode); err != nil {
+		if err := upper.Chmod(string(m.Path), m.Mode); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func (r *Run) Record() error {
 		return err
 	}
 	defer upper.Close()
-	top, err := load[*Entry](r.dir, baselineFile)
+	top, err := loadTop(r.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		top, err = r.firstTop()
 	}

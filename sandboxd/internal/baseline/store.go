@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"hermesd/privsep"
 )
@@ -22,21 +24,30 @@ type partRef struct {
 
 // Load returns the entry of the directory that an overlay covers, with all that is below it.
 func Load(dir string) (*Entry, error) {
-	top, err := load[*Entry](dir, baselineFile)
+	top, err := loadTop(dir)
 	if err != nil {
 		return nil, err
 	}
 	return top, top.loadParts(dir, map[string]part{})
 }
 
+// loadTop is Load without the parts.
+func loadTop(dir string) (*Entry, error) {
+	top, err := load[*Entry](dir, baselineFile)
+	if err == nil && top.hasGap() {
+		return nil, damaged(baselineFile)
+	}
+	return top, err
+}
+
+// hasGap reports whether a file has null in the place of the entry, or of one below it.
+func (e *Entry) hasGap() bool { return e == nil || slices.ContainsFunc(e.Children, (*Entry).hasGap) }
+
 func (e *Entry) loadParts(dir string, loaded map[string]part) (err error) {
-	if ref := e.Part; ref != nil {
-		if loaded[ref.File] == nil {
-			if loaded[ref.File], err = load[part](dir, ref.File); err != nil {
-				return err
-			}
+	if e.Part != nil {
+		if e.Children, err = e.Part.take(dir, loaded); err != nil {
+			return err
 		}
-		e.Children = loaded[ref.File][ref.Index]
 	}
 	for _, child := range e.Children {
 		if err := child.loadParts(dir, loaded); err != nil {
@@ -44,6 +55,26 @@ func (e *Entry) loadParts(dir string, loaded map[string]part) (err error) {
 		}
 	}
 	return nil
+}
+
+// take returns the children that ref names. It gives them only once, so that no entry comes to be below itself.
+func (ref partRef) take(dir string, loaded map[string]part) (children []*Entry, err error) {
+	if strings.Contains(ref.File, "/") {
+		return nil, damaged(baselineFile)
+	}
+	if loaded[ref.File] == nil {
+		if loaded[ref.File], err = load[part](dir, ref.File); err != nil {
+			return nil, err
+		}
+	}
+	if lists := loaded[ref.File]; ref.Index >= 0 && ref.Index < len(lists) {
+		children = lists[ref.Index]
+		lists[ref.Index] = nil
+	}
+	if children == nil || slices.ContainsFunc(children, (*Entry).hasGap) {
+		return nil, damaged(ref.File)
+	}
+	return children, nil
 }
 
 // saveBaseline stores top, which it takes apart.
@@ -82,9 +113,13 @@ func load[T any](dir, name string) (T, error) {
 		return file.Data, err
 	}
 	if err := json.Unmarshal(text, &file); err != nil || file.Version != version {
-		return file.Data, fmt.Errorf("the try's %s is damaged, or from a later version; run try discard", name)
+		return file.Data, damaged(name)
 	}
 	return file.Data, nil
+}
+
+func damaged(name string) error {
+	return fmt.Errorf("the try's %s is damaged, or from a later version; run try discard", name)
 }
 
 func save[T any](dir, name string, data T) error {
