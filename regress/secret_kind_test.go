@@ -124,4 +124,23 @@ func TestListSaysWhatCannotBeUsed(t *testing.T) {
 	if said := p.ctl("secret", "list").ok().stderr; said != "" {
 		t.Errorf("credentials that work are listed with %q", said)
 	}
+
+	loneKey := newClientCertificate(d, "first", newECDSAKey(t)).key
+	writeFile(t, p.path(".env"), "API='"+loneKey+"'\nKEY=token-0123456789\n")
+	d.ctl("reload").ok()
+	p.ctl("secret", "list").ok().says("API has a key and no certificate", "KEY is bound as an ssh key").
+		showsNone(loneKey)
+}
+
+// 0.1.0 took each of these for a token.
+func TestTokenAtThePortOfAnotherProtocol(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	writeFile(t, p.path(".env"), "AT22=first-token\nAT5432=first-token\nAT3306=first-token\n")
+	writeFile(t, p.path("config.yaml"), "credentials: {AT22: {hosts: ['a.test:22']}, "+
+		"AT5432: {hosts: ['a.test:5432']}, AT3306: {hosts: ['a.test:3306']}}\n")
+	p.pipe("second-token", "secret", "set", "AT3306").fails().says("set credentials.AT3306.kind to token")
+	for _, name := range []string{"AT22", "AT5432", "AT3306"} {
+		p.set("credentials."+name+".kind", "token").secret(name, "second-token")
+	}
+	p.ctl("secret", "list").ok().neverSays("ssh", "postgres")
 }

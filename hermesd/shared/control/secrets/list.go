@@ -59,11 +59,24 @@ func List(a profile.Admin, m tocontrol.ListSecrets) ([]tosecretd.Secret, error) 
 			s.Hosts = append(s.Hosts, host.String())
 		}
 		if m.Profile != "" && s.Error == "" && (s.From != ".env" || own[name] != "") {
-			s.Warnings = obstacles(m.Profile, pol, name, byName)
+			s.Warnings = append(unusableKey(pol, s, own[name]), obstacles(m.Profile, pol, name, byName)...)
 		}
 		secrets = append(secrets, s)
 	}
 	return WithUnset(pol, secrets), nil
+}
+
+// unusableKey says why a bound ssh key or certificate cannot sign. It may have expired, or have been
+// stored by hand or by a version that took it for a token.
+func unusableKey(pol *profile.Policy, s tosecretd.Secret, value string) []string {
+	if s.From != ".env" || len(s.Hosts) == 0 || s.Kind != tosecretd.SSH && s.Kind != tosecretd.Certificate {
+		return nil
+	}
+	b := pol.Secrets.Binding(s.Name)
+	if err := credkind.Of(b, value).Check(b, value); err != nil {
+		return []string{err.Error()}
+	}
+	return nil
 }
 
 // obstacles says what keeps a credential that has a value from being used. listed has all that the profile has.

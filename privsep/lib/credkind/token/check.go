@@ -68,7 +68,8 @@ func CheckPorts(b tosecretd.Binding) error {
 	for _, host := range b.Hosts {
 		if protocol := otherProtocols[host.Port]; protocol != "" && b.Header == "" {
 			return fmt.Errorf("%s cannot be bound to %s: that port is for %s, and this credential is used only "+
-				"in HTTPS; %s", b.Name, host, protocol, exposing(b))
+				"in HTTPS; for a token whose web server listens there, set credentials.%[1]s.kind to token; %[4]s",
+				b.Name, host, protocol, exposing(b))
 		}
 	}
 	return nil

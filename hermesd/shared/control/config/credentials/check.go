@@ -50,7 +50,11 @@ func (c Stored) ChangeFault(old Stored) error {
 func (c Stored) fault() error {
 	switch {
 	case len(c.Hosts) > 0:
-		return cmp.Or(credkind.Of(c.Binding, c.Value).Check(c.Binding, c.Value), c.settingFault(c.Kind))
+		checked := c.Binding
+		if c.kindNamed && c.Kind == tosecretd.Token { // which says, as a header does, that its ports have web servers
+			checked.Header = cmp.Or(c.Header, "Authorization")
+		}
+		return cmp.Or(credkind.Of(c.Binding, c.Value).Check(checked, c.Value), c.settingFault(c.Kind))
 	case c.Kind == tosecretd.AWS && !c.Expose: // the id is often stored before the key is bound
 		return aws.CheckHalf(c.Name, c.Value)
 	}
