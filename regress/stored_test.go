@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"hermesd/privsep/proto"
 	"hermesd/regress/platforms"
 )
 
-// TestStoredState opens a root from each version. They are archives because git keeps no owners.
+// TestStoredState opens a state directory from each version. They are archives because git keeps no owners.
 // Never change one: add the next with
 //
 //	HERMESD_STORE=$PWD/regress/testdata/stored/VERSION.tar.gz go test ./regress -run TestStoredState
@@ -26,18 +28,35 @@ func TestStoredState(t *testing.T) {
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
-			d := newDaemon(t, "")
+			d := newDaemon(t, "daemon: {keep_deleted: 0}")
 			d.guarded = true
-			run(t, exec.Command("tar", "--numeric-owner", "-xpzf", archive, "-C", d.dir)).ok()
+			run(t, storedTar("-xpf", archive, "-C", d.dir)).ok()
 			run(t, d.hermesd("-n")).ok()
 			checkStoredState(profile{d.start(), "coder"})
+			if filepath.Base(archive) == "0.1.0.tar.gz" {
+				return
+			}
+			for _, s := range laterStores {
+				t.Run(s.profile, func(t *testing.T) {
+					own := *d // with mocks of its own
+					own.t = t
+					s.check(profile{&own, s.profile})
+				})
+			}
+			checkStoredCopies(d)
 		})
 	}
 }
 
+// storedTar keeps an overlay's mark for a directory that was replaced.
+func storedTar(args ...string) *exec.Cmd {
+	options := []string{"--numeric-owner", "--gzip", "--xattrs", "--xattrs-include=user.overlay.opaque"}
+	return exec.Command("tar", append(options, args...)...)
+}
+
 // storeState puts something in every store. All its credentials are made up.
 func storeState(t *testing.T, archive string) {
-	d := newDaemon(t, "").start()
+	d := daemonAtNeutralPath(t).start()
 	p := d.profile("coder", "approvals.deny", `["git push*"]`).scripted()
 	p.secret("DEMO_TOKEN", "made-up-stored-value", "api.test")
 	p.sh(`echo kept >file; echo "$DEMO_TOKEN" >placeholder`).ok()
@@ -55,8 +74,43 @@ func storeState(t *testing.T, archive string) {
 	}
 	p.ctl("audit", "rotate").ok()
 	p.pipe(p.sh("tar -c file").ok().stdout, "image", "import", "tiny", "-").ok()
+	for _, s := range laterStores {
+		s.store(d.profile(s.profile))
+	}
+	for _, key := range []string{"egress.dns", "egress.ca_file"} { // which name this test's mocks
+		d.ctl("config", "unset", "--root", key).ok()
+	}
+	storeCopies(d)
 	d.stop()
-	run(t, exec.Command("tar", "--numeric-owner", "--sort=name", "-czf", archive, "-C", d.dir, "root")).ok()
+	keepFromExpiring(d)
+	run(t, storedTar("--sort=name", "--pax-option=delete=atime,delete=ctime", "--exclude=root/reserve",
+		"-cf", archive, "-C", d.dir, "root", "beside")).ok()
+}
+
+// daemonAtNeutralPath keeps this machine's directories out of the logs. The mount is in the tests' own namespace.
+func daemonAtNeutralPath(t *testing.T) *daemon {
+	const neutral = "/mnt"
+	scratch := os.TempDir()
+	check(t, unix.Mount(scratch, neutral, "", unix.MS_BIND, ""))
+	check(t, os.Setenv("TMPDIR", neutral)) // a parallel test may not call t.Setenv
+	defer os.Setenv("TMPDIR", scratch)
+	return newDaemon(t, "")
+}
+
+// keepFromExpiring moves to the year 2200 what hermesd drops by its age, whatever the settings are.
+func keepFromExpiring(d *daemon) {
+	const script = `import glob, sqlite3, sys
+seconds = 7258118400
+for name, statement in {
+	"*/db/work.db": f"UPDATE work SET stored = {seconds * 10**6} + id",
+	"*/db/gateway.db": f"UPDATE outbox SET posted = {seconds * 10**3}, due = 0",
+	"team/db/pairing.db": f"UPDATE requests SET created = {seconds * 10**9}",
+}.items():
+	for path in glob.glob(sys.argv[1] + "/profiles/" + name):
+		db = sqlite3.connect(path, isolation_level=None)
+		db.execute(statement)
+		db.close()`
+	run(d.t, exec.Command("/usr/bin/python3", "-c", script, d.root)).ok()
 }
 
 func checkStoredState(p profile) {
