@@ -58,6 +58,7 @@ fi
 # /var/lib/hermes is not the package's, so that removal keeps it.
 %files
 %license LICENSE LICENSE.modules
+%doc CHANGELOG.md
 %dir %{_sysconfdir}/hermes
 %{_prefix}/bin/hermesctl
 %{_prefix}/bin/hermes-docker

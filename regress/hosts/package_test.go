@@ -48,6 +48,7 @@ func TestPackage(t *testing.T) {
 		CGO_ENABLED=0 go build -trimpath -o "$1/serve" ./regress/hosts/testdata/site
 		cd "$1"
 		dpkg-deb -R hermesd_*.deb tree
+		test -s tree/usr/share/doc/hermesd/CHANGELOG.md.gz
 		dpkg-deb -Znone -b tree old.deb
 		sed -i '/^Version:/s/$/+1/' tree/DEBIAN/control
 		dpkg-deb -Znone -b tree new.deb`, built)

@@ -42,6 +42,7 @@ func checkModes(t *testing.T, listing string) {
 		"-rw-r--r-- root:root /usr/libexec/hermesd/init.bpf\n",
 		"-rw-r--r-- root:root /usr/lib/systemd/system/hermesd.socket\n",
 		" /usr/share/man/man8/hermesd.8",
+		"/CHANGELOG.md",
 	} {
 		if !strings.Contains(listing, want) {
 			t.Errorf("the package lacks %s", want)
