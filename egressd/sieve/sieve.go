@@ -74,7 +74,7 @@ func (s *Sieve) gram(text []byte) uint64 {
 
 // candidates lists, in order, the needles that begin with text's first gram.
 func (s *Sieve) candidates(text []byte) []int {
-	if gram := s.gram(text); s.starts.mayHave(gram) {
+	if gram := s.gram(text); s.starts.MayHave(gram) {
 		return s.beginning()[gram]
 	}
 	return nil
@@ -89,7 +89,7 @@ func (s *Sieve) Find(text []byte) (at, needle int) {
 	}
 	for probe := f.stride - 1; probe+s.width <= len(text); probe += f.stride {
 		probe = f.skip(text, probe, s.mask)
-		if probe+s.width > len(text) || !f.mayHave(s.gram(text[probe:])) {
+		if probe+s.width > len(text) || !f.MayHave(s.gram(text[probe:])) {
 			continue
 		}
 		for at := probe - f.stride + 1; at <= probe; at++ {
@@ -126,7 +126,7 @@ func (s *Sieve) begins(start []byte) bool {
 		return needle[0] == start[0] && len(needle) > len(start) && bytes.HasPrefix(needle, start)
 	}
 	if len(start) < s.width {
-		return s.stubs().mayHave(s.gram(start)) && slices.ContainsFunc(s.needles, isLonger)
+		return s.stubs().MayHave(s.gram(start)) && slices.ContainsFunc(s.needles, isLonger)
 	}
 	return slices.ContainsFunc(s.candidates(start), func(i int) bool { return isLonger(s.needles[i]) })
 }

@@ -2,8 +2,9 @@
 // secretd makes a pack once, and sends it with each answer. egressd decodes only the tokens that a request
 // names, unless the response may repeat a value. So a request costs little more at a host that has hundreds.
 //
-// A pack has two numbers, a bitmap, some fingerprints, and a line for each token. A fingerprint is a hash of the
-// last 8 bytes of a value's spelling, whatever their case. The bitmap has a bit set for each fingerprint.
+// A pack has two numbers, a Bloom filter, some fingerprints, and a line for each token. The filter has the last
+// 8 bytes of each spelling of a value, whatever their case. A fingerprint is half of those, and settles most of
+// the filter's false alarms.
 //
 // It runs under the uid of the program that links it, which is never the parent.
 package tokenpack
@@ -16,13 +17,14 @@ import (
 	"slices"
 	"strings"
 
+	"hermesd/privsep/lib/bloom"
 	"hermesd/privsep/lib/placeholder"
 	"hermesd/privsep/proto/tosecretd"
 )
 
 const (
 	headerSize = 4 + 4 // the length of the longest spelling, and the number of fingerprints
-	endSize    = 8     // of the part of a spelling that is hashed
+	endSize    = 8     // of the part of a spelling that the filter has
 	printSize  = 4
 )
 
@@ -31,7 +33,7 @@ var errDamaged = errors.New("secretd's list of tokens is damaged")
 // A Pack is some tokens. The zero Pack has none.
 type Pack struct {
 	longest int
-	bitmap  []byte // as long as prints
+	ends    bloom.Filter
 	prints  []byte
 	lines   []byte // each has a name, a placeholder, a value and a header, between tabs
 }
@@ -39,6 +41,7 @@ type Pack struct {
 // New packs the credentials that are plain tokens for a header, and returns the others as they are.
 func New(credentials []tosecretd.Credential) (packed []byte, others []tosecretd.Credential) {
 	var p Pack
+	var keys []uint64
 	for _, c := range credentials {
 		spellings := Spellings(c.Value)
 		if !isPlain(c) || slices.ContainsFunc(spellings, func(text string) bool { return len(text) < endSize }) {
@@ -48,20 +51,20 @@ func New(credentials []tosecretd.Credential) (packed []byte, others []tosecretd.
 		p.lines = append(p.lines, strings.Join([]string{c.Name, c.Placeholder, c.Value, c.Header}, "\t")+"\n"...)
 		for _, text := range spellings {
 			p.longest = max(p.longest, len(text))
-			p.prints = binary.LittleEndian.AppendUint32(p.prints, fingerprint([]byte(text[len(text)-endSize:])))
+			keys = append(keys, keyOf([]byte(text[len(text)-endSize:])))
 		}
 	}
 	if p.IsEmpty() {
 		return nil, others
 	}
-	p.bitmap = make([]byte, len(p.prints))
-	for encoded := range slices.Chunk(p.prints, printSize) {
-		at, bit := p.place(binary.LittleEndian.Uint32(encoded))
-		p.bitmap[at] |= bit
+	p.ends = bloom.New(len(keys))
+	for _, key := range keys {
+		p.ends.Add(key)
+		p.prints = appendPrint(p.prints, key)
 	}
 	header := binary.LittleEndian.AppendUint32(nil, uint32(p.longest))
-	header = binary.LittleEndian.AppendUint32(header, uint32(len(p.prints)/printSize))
-	return slices.Concat(header, p.bitmap, p.prints, p.lines), others
+	header = binary.LittleEndian.AppendUint32(header, uint32(len(keys)))
+	return slices.Concat(header, p.ends, p.prints, p.lines), others
 }
 
 // isPlain reports whether c is printable ASCII, may be used, goes only in a header, and has the usual stem.
@@ -84,12 +87,17 @@ func Open(packed []byte) (Pack, error) {
 		return Pack{}, errDamaged
 	}
 	longest := binary.LittleEndian.Uint32(packed)
-	size := printSize * int64(binary.LittleEndian.Uint32(packed[4:]))
+	count := binary.LittleEndian.Uint32(packed[4:])
 	rest := packed[headerSize:]
-	if size == 0 || 2*size >= int64(len(rest)) {
+	if count == 0 || int64(count) > int64(len(rest)/printSize) {
 		return Pack{}, errDamaged
 	}
-	return Pack{longest: int(longest), bitmap: rest[:size], prints: rest[size : 2*size], lines: rest[2*size:]}, nil
+	prints := bloom.Size(int(count))
+	lines := prints + printSize*int(count)
+	if lines >= len(rest) {
+		return Pack{}, errDamaged
+	}
+	return Pack{longest: int(longest), ends: rest[:prints], prints: rest[prints:lines], lines: rest[lines:]}, nil
 }
 
 // IsEmpty reports whether the pack has no token.
@@ -161,28 +169,19 @@ func (p Pack) MayBeIn(text []byte) bool {
 	}
 	var encoded [printSize]byte
 	for ; len(text) >= endSize; text = text[1:] {
-		hash := fingerprint(text)
-		if at, bit := p.place(hash); p.bitmap[at]&bit == 0 {
-			continue
-		}
-		binary.LittleEndian.PutUint32(encoded[:], hash)
-		if bytes.Contains(p.prints, encoded[:]) {
+		if key := keyOf(text); p.ends.MayHave(key) && bytes.Contains(p.prints, appendPrint(encoded[:0], key)) {
 			return true
 		}
 	}
 	return false
 }
 
-// fingerprint hashes the first 8 bytes of text.
-func fingerprint(text []byte) uint32 {
-	const (
-		lowerCase = 0x2020202020202020
-		spread    = 0x9e3779b97f4a7c15 // 2^64 divided by the golden ratio
-	)
-	return uint32((binary.LittleEndian.Uint64(text) | lowerCase) * spread >> 32)
+// keyOf returns the first 8 bytes of text, in lower case.
+func keyOf(text []byte) uint64 {
+	const lowerCase = 0x2020202020202020
+	return binary.LittleEndian.Uint64(text) | lowerCase
 }
 
-// place returns a fingerprint's byte of the bitmap, and its bit there.
-func (p Pack) place(hash uint32) (at int, bit byte) {
-	return int(uint64(hash) * uint64(len(p.bitmap)) >> 32), 1 << (hash & 7)
+func appendPrint(prints []byte, key uint64) []byte {
+	return binary.LittleEndian.AppendUint32(prints, uint32(key))
 }
