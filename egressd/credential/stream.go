@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 )
 
 // A stream scrubs a body as it passes. It holds back only bytes that may be the start of a
@@ -23,17 +24,21 @@ type stream struct {
 
 func (s *stream) Read(p []byte) (int, error) {
 	for len(s.ready) == 0 && s.err == nil && len(p) > 0 {
+		inPlace := 2*len(s.held) <= len(p)
+		text := p
+		if !inPlace {
+			text = slices.Grow(s.held, len(p))[:len(s.held)+len(p)]
+		}
+		held := copy(text, s.held)
 		var n int
-		n, s.err = s.from.Read(p)
+		n, s.err = s.from.Read(text[held:])
+		text = text[:held+n]
 		// What is held when a body breaks off is dropped, for it may be most of a secret.
 		end := errors.Is(s.err, io.EOF)
 		whole := end || s.whole != nil && s.whole()
-		text := p[:n]
-		if len(s.held) > 0 {
-			s.held = append(s.held, text...)
-			text = s.held
-		} else if n > 0 && s.err == nil && s.forms.tailOf(text, whole) == n && !s.forms.Contains(text) {
-			return n, nil // as most reads do, with nothing copied
+		if judged := s.forms.tailOf(text, whole); inPlace && judged > 0 && s.err == nil && !s.forms.Contains(text) {
+			s.held = append(s.held[:0], text[judged:]...)
+			return judged, nil // as most reads do, with next to nothing copied
 		}
 		s.out, text = s.forms.replace(s.out[:0], text, whole)
 		s.ready = s.out
