@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"strings"
-	"sync"
-	"time"
 
 	"hermesd/egressd/batch"
 	"hermesd/egressd/credential"
@@ -24,14 +22,6 @@ import (
 	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/toegressd"
 	"hermesd/privsep/proto/tosecretd"
-)
-
-// flushDelay is the longest that part of a response of known length waits for more, in HTTP/2.
-// Any other response is flushed whenever its server has to be waited for.
-// One of up to smallResponse bytes is sent whole, which saves a timer.
-const (
-	flushDelay    = 5 * time.Millisecond
-	smallResponse = 1 << 10
 )
 
 // maxReadRecords is how many requests that only read are recorded on one connection, where it is
@@ -82,53 +72,27 @@ func (c *client) forward(w http.ResponseWriter, req *http.Request) {
 	defer x.end()
 	defer x.reportOutcome()
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	out := &batch.Response{ResponseWriter: w, Conn: &c.w}
 	proxy := &httputil.ReverseProxy{
 		Rewrite:      x.rewrite,
 		Transport:    x,
 		ErrorHandler: x.failed,
-		BufferPool:   buffers{},
+		BufferPool:   out,
 		ErrorLog:     discardLog,
 	}
-	out := &batch.Response{ResponseWriter: w}
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		w.Header()["Content-Type"] = nil // or one would be guessed
 		x.call.Watch(resp)
 		x.watch(resp)
 		x.traffic.CountResponse(resp)
 		x.rejected = resp.StatusCode >= http.StatusMultipleChoices
-		proxy.FlushInterval = x.pace(resp, out)
+		proxy.FlushInterval = out.Pace(req, resp)
 		return nil
 	}
-	x.relay(proxy, out)
+	out.Serve(proxy, req)
 	if x.rejected {
 		x.upload.DelayReset(x.ctx, w)
 	}
-}
-
-// relay returns once all of the response has been written, even if that breaks off.
-func (x *exchange) relay(proxy *httputil.ReverseProxy, out *batch.Response) {
-	if x.in.ProtoMajor == 1 {
-		defer x.c.w.End()
-	}
-	defer out.End()
-	proxy.ServeHTTP(out, x.in)
-}
-
-// pace chooses how a response's body is written, and returns ReverseProxy's FlushInterval for it.
-// In HTTP/1 it has the connection to itself, so its TLS records can share a system call.
-func (x *exchange) pace(resp *http.Response, out *batch.Response) time.Duration {
-	switch {
-	case resp.StatusCode == http.StatusSwitchingProtocols:
-	case resp.ContentLength < 0:
-		out.Stream()
-	case resp.ContentLength <= smallResponse:
-	case x.in.ProtoMajor == 1:
-		x.c.w.Begin()
-		return -1 // at each write
-	default:
-		return flushDelay
-	}
-	return 0
 }
 
 // begin finds a request its route, and puts it where a reload will see it.
@@ -371,13 +335,3 @@ func (x *exchange) failed(w http.ResponseWriter, req *http.Request, err error) {
 	}
 	refused.Write(w)
 }
-
-// buffers lends ReverseProxy what it copies with.
-type buffers struct{}
-
-const bufferSize = 32 << 10
-
-var bufferPool = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
-func (buffers) Get() []byte  { return bufferPool.Get().(*[bufferSize]byte)[:] }
-func (buffers) Put(b []byte) { bufferPool.Put((*[bufferSize]byte)(b)) }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/egressd/batch"
 	"hermesd/egressd/policy"
 	"hermesd/egressd/splice"
 	"hermesd/privsep"
@@ -147,7 +148,7 @@ func (c *client) forwardInside(w http.ResponseWriter, req *http.Request) bool {
 			MaxResponseHeaderBytes: maxHeader,
 		},
 		FlushInterval: -1,
-		BufferPool:    buffers{},
+		BufferPool:    batch.Buffers{},
 		ErrorLog:      discardLog,
 	}
 	proxy.ServeHTTP(w, req)

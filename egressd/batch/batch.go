@@ -14,14 +14,6 @@ import (
 // Size is the most that a Writer holds. It holds a buffer only until that has been sent.
 const Size = 128 << 10
 
-// maxLent caps the buffers that clients which stop reading can tie up. Past it, writes are not joined.
-const maxLent = 64
-
-var (
-	buffers = sync.Pool{New: func() any { return new([Size]byte) }}
-	lent    = make(chan struct{}, maxLent) // holds one for each buffer in use
-)
-
 // A Writer joins the writes between Begin and End. It passes any other straight on.
 type Writer struct {
 	To io.Writer
@@ -72,12 +64,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 // startBatch reports false if there is no buffer to be had. The caller holds w.mu.
 func (w *Writer) startBatch() bool {
-	select {
-	case lent <- struct{}{}:
-	default:
+	if w.buffer = borrow(); w.buffer == nil {
 		return false
 	}
-	w.buffer = buffers.Get().(*[Size]byte)
 	select {
 	case w.wake <- struct{}{}:
 	default: // it has yet to run for an earlier batch
@@ -99,8 +88,7 @@ func (w *Writer) send() {
 		return
 	}
 	_, w.err = w.To.Write(w.buffer[:w.held])
-	buffers.Put(w.buffer)
-	<-lent
+	giveBack(w.buffer)
 	w.buffer = nil
 	w.held = 0
 }

@@ -65,10 +65,10 @@ func TestStalledReadersTieUpFewBuffers(t *testing.T) {
 
 func TestStreamWaitsForNothing(t *testing.T) {
 	seen := make(chan struct{})
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		out := &Response{ResponseWriter: w}
-		defer out.End()
-		out.Stream()
+		defer out.endStream()
+		out.Pace(req, &http.Response{ContentLength: -1})
 		out.WriteHeader(http.StatusOK)
 		for range seen {
 			_, _ = io.WriteString(out, "event\n")

@@ -1,21 +1,58 @@
 package batch
 
-import "net/http"
+import (
+	"net/http"
+	"time"
+)
 
-// A Response is a ResponseWriter whose body can be made a stream, in which what has arrived together
-// is flushed together.
+const (
+	// flushDelay is the longest that part of a response of known length waits for more, in HTTP/2.
+	// Any other response is flushed whenever its server has to be waited for.
+	flushDelay = 5 * time.Millisecond
+	// small is the size up to which a response is sent whole, which saves a timer.
+	small = 1 << 10
+)
+
+// A Response is the ResponseWriter and the BufferPool of a ReverseProxy. What has arrived together
+// is sent together.
 type Response struct {
 	http.ResponseWriter
-	stream *Writer // nil unless the body is one
+	Buffers
+	// Conn writes the client's connection, below any TLS. It joins the records of a large body.
+	Conn *Writer
+
+	stream *Writer // nil unless the body's length is unknown
+	joined bool    // it has had Conn join writes
 }
 
-// Stream makes the body a stream. The handler must call End before it returns.
-func (r *Response) Stream() {
-	r.stream = &Writer{To: flushing{r.ResponseWriter}}
+// Serve returns once all that h has written is sent, even if h panics.
+func (r *Response) Serve(h http.Handler, req *http.Request) {
+	defer func() {
+		r.endStream()
+		if r.joined {
+			r.Conn.End()
+		}
+	}()
+	h.ServeHTTP(r, req)
 }
 
-// End sends what is held.
-func (r *Response) End() {
+// Pace chooses how the body of resp is written to the client that sent req, and returns the FlushInterval for it.
+func (r *Response) Pace(req *http.Request, resp *http.Response) time.Duration {
+	r.bulk = resp.ProtoMajor == 2 && resp.ContentLength > Size // each read sends the server a window update
+	switch {
+	case resp.StatusCode == http.StatusSwitchingProtocols:
+	case resp.ContentLength < 0:
+		r.stream = &Writer{To: flushing{r}}
+	case resp.ContentLength <= small:
+	case req.ProtoMajor == 1:
+		return -1 // at each write
+	default:
+		return flushDelay
+	}
+	return 0
+}
+
+func (r *Response) endStream() {
 	if r.stream != nil {
 		r.stream.End()
 	}
@@ -32,13 +69,22 @@ func (r *Response) WriteHeader(status int) {
 
 // Header ends the joining, since trailers must not be set while a batch is being written.
 func (r *Response) Header() http.Header {
-	r.End()
+	r.endStream()
 	return r.ResponseWriter.Header()
 }
 
 func (r *Response) Write(p []byte) (int, error) {
 	if r.stream != nil {
 		return r.stream.Write(p)
+	}
+	return r.pass(p)
+}
+
+// pass hands p to package http. It begins the joining each time, since in HTTP/2 another response may have ended it.
+func (r *Response) pass(p []byte) (int, error) {
+	if len(p) > small {
+		r.joined = true
+		r.Conn.Begin()
 	}
 	return r.ResponseWriter.Write(p)
 }
@@ -54,14 +100,14 @@ func (r *Response) FlushError() error {
 // Unwrap lets an upgrade take the connection.
 func (r *Response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-type flushing struct{ http.ResponseWriter }
+type flushing struct{ response *Response }
 
 func (w flushing) Write(p []byte) (n int, err error) {
 	if len(p) > 0 {
-		n, err = w.ResponseWriter.Write(p)
+		n, err = w.response.pass(p)
 	}
 	if err == nil {
-		err = http.NewResponseController(w.ResponseWriter).Flush()
+		err = http.NewResponseController(w.response.ResponseWriter).Flush()
 	}
 	return n, err
 }
