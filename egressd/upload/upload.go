@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"hermesd/egressd/batch"
 )
 
 const (
@@ -82,6 +84,14 @@ func (l *lingering) Write(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// ReadFrom spares package http a new buffer for each body.
+func (l *lingering) ReadFrom(body io.Reader) (int64, error) {
+	var pool batch.Buffers
+	buffer := pool.Get()
+	defer pool.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{l}, body, buffer)
 }
 
 // NetConn returns the connection that it wraps.
