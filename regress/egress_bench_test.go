@@ -218,7 +218,7 @@ func compareWays(b *testing.B, name, version string, ways ...way) {
 
 // BenchmarkEgressCredentialed times requests that have a call to secretd, an audit record and a scrubbed
 // response. Their peers are a direct connection, and the iron-proxy program that IRON_PROXY names, if any.
-// That speaks only HTTP/1.1.
+// That speaks only HTTP/1.1. Each proxy has its client on loopback, and the server across a veth pair.
 func BenchmarkEgressCredentialed(b *testing.B) {
 	d := startDaemon(b)
 	api := d.internet().site("api.test", workServer())
