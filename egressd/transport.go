@@ -32,8 +32,6 @@ const (
 	// windows come to less than 256 MB.
 	crowd         = 64
 	crowdedBuffer = 128 << 10
-	// tlsRecord is the most that TLS writes at once.
-	tlsRecord = 16 << 10
 	// maxResponseHeader is generous, because sites send long cookies and policies.
 	maxResponseHeader = 4 * maxHeader
 )
@@ -75,7 +73,7 @@ func (r *route) send(req *http.Request, sent string) (*http.Response, error) {
 			req.URL.Opaque = "//" + req.URL.Host + sent
 		}
 	}
-	if d == secureHTTP1 && req.ContentLength > tlsRecord {
+	if d == secureHTTP1 && req.ContentLength > batch.TLSRecord {
 		req = batch.Upload(req)
 	}
 	r.noteSend(req, d)

@@ -14,6 +14,9 @@ import (
 // Size is the most that a Writer holds. It holds a buffer only until that has been sent.
 const Size = 128 << 10
 
+// TLSRecord is the most that TLS writes at once.
+const TLSRecord = 16 << 10
+
 // A Writer joins the writes between Begin and End. It passes any other straight on.
 type Writer struct {
 	To io.Writer

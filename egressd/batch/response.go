@@ -77,16 +77,16 @@ func (r *Response) Write(p []byte) (int, error) {
 	if r.stream != nil {
 		return r.stream.Write(p)
 	}
-	return r.pass(p)
-}
-
-// pass hands p to package http. It begins the joining each time, since in HTTP/2 another response may have ended it.
-func (r *Response) pass(p []byte) (int, error) {
 	if len(p) > small {
-		r.joined = true
-		r.Conn.Begin()
+		r.join()
 	}
 	return r.ResponseWriter.Write(p)
+}
+
+// join precedes each large write, since in HTTP/2 another response may have ended the joining.
+func (r *Response) join() {
+	r.joined = true
+	r.Conn.Begin()
 }
 
 // FlushError has nothing to do for a stream, each of whose batches is flushed.
@@ -103,8 +103,11 @@ func (r *Response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 type flushing struct{ response *Response }
 
 func (w flushing) Write(p []byte) (n int, err error) {
+	if len(p) > TLSRecord {
+		w.response.join()
+	}
 	if len(p) > 0 {
-		n, err = w.response.pass(p)
+		n, err = w.response.ResponseWriter.Write(p)
 	}
 	if err == nil {
 		err = http.NewResponseController(w.response.ResponseWriter).Flush()
