@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log"
@@ -26,10 +27,10 @@ const maxJobs = proto.JobSlots - proto.Seats
 
 // A builder holds the sandboxes that exist.
 type builder struct {
-	proc     *child.Proc
-	prepared func() error // waits for the root that the sandboxes share
+	proc *child.Proc
 
 	building   sync.RWMutex // write-locked while the configuration changes
+	prepared   func() error // waits until the root that the sandboxes share is complete
 	config     *tosandboxd.ConfigureSandbox
 	provisions *provisions
 	overlays   overlays
@@ -47,7 +48,7 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 	if err := b.prepared(); err != nil {
 		return proto.OK{}, err
 	}
-	if b.config == nil || !slices.Equal(b.config.Certificates, m.Certificates) {
+	if b.config != nil && !slices.Equal(b.config.Certificates, m.Certificates) {
 		if err := truststore.Install(m.Certificates); err != nil {
 			return proto.OK{}, err
 		}
@@ -62,7 +63,9 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 	if err != nil {
 		return proto.OK{}, err
 	}
-	if b.config != nil && b.config.Tmp.MB != m.Tmp.MB {
+	if b.config == nil { // no sandbox is running, so this can go on while the first is built
+		b.prepared = inBackground(func() error { return completeRootfs(m.Certificates) })
+	} else if b.config.Tmp.MB != m.Tmp.MB {
 		for _, s := range b.live() {
 			s.resizeTmp(m.Tmp.MB)
 		}
@@ -84,6 +87,13 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 		}
 	}
 	return proto.OK{}, nil
+}
+
+// inBackground begins work, and returns a function that waits for its outcome.
+func inBackground(work func() error) (wait func() error) {
+	wait = sync.OnceValue(work)
+	go func() { _ = wait() }()
+	return wait
 }
 
 func (b *builder) live() []*sandbox {
@@ -170,10 +180,15 @@ func (b *builder) build(s *sandbox) (*layout, *os.File, error) {
 		return nil, nil, err
 	}
 	s.grants = l.grants
+	if l.needsCompleteRootfs() {
+		if err := b.prepared(); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := l.prepare(s, &b.overlays); err != nil {
 		return nil, nil, err
 	}
-	channel, err := s.start(l, b.connect)
+	channel, err := s.start(l, func() error { return cmp.Or(b.connect(s), b.prepared()) })
 	return l, channel, err
 }
 

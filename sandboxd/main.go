@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync"
 
 	"github.com/opencontainers/runc/libcontainer"
 	_ "github.com/opencontainers/runc/libcontainer/nsenter" // makes the namespaces, before Go starts
@@ -18,7 +17,6 @@ import (
 
 	"hermesd/privsep"
 	"hermesd/privsep/child"
-	"hermesd/sandboxd/internal/toolchain"
 )
 
 func init() {
@@ -40,13 +38,10 @@ func main() {
 	proc.Pledge()
 	b := &builder{
 		proc:      proc,
-		prepared:  sync.OnceValue(func() error { return buildRootfs(proc.Profile) }),
+		prepared:  inBackground(func() error { return buildRootfs(proc.Profile) }), // while the others start
 		sandboxes: map[int]*sandbox{},
 		overlays:  overlays{users: map[string]int{}},
 	}
-	// While the parent connects the other children. No sandbox is built before these are done.
-	go func() { _ = b.prepared() }()
-	go toolchain.HostPath()
 	go clearScratch()
 	proc.Serve(privsep.Peers{
 		"parent":  {privsep.Note(b.hostChanged)},

@@ -22,6 +22,7 @@ import (
 	"hermesd/sandboxd/internal/gitconfig"
 	"hermesd/sandboxd/internal/sharedroot"
 	"hermesd/sandboxd/internal/toolchain"
+	"hermesd/sandboxd/internal/truststore"
 )
 
 // rootfs is the read-only root that the profile's sandboxes share.
@@ -31,8 +32,10 @@ const rootfs = sharedroot.Dir
 // programs that distributions keep there. None describes the host or is a place for a password.
 // These are directories, whose mounts show what changes in them.
 var fromHostEtc = strings.Fields(`
-	alternatives ld.so.conf.d terminfo fonts groff vim
-	crypto-policies python3* perl java* maven/logging chromium.d ImageMagick-*`)
+	alternatives ld.so.conf.d terminfo fonts groff vim crypto-policies perl maven/logging chromium.d`)
+
+// versionedInHostEtc begin the names of further such directories.
+var versionedInHostEtc = []string{"python3", "java", "ImageMagick-"}
 
 // rootfsLinks are the symlinks in the root, with their targets.
 var rootfsLinks = map[string]string{
@@ -61,19 +64,11 @@ func buildRootfs(profile string) error {
 			return err
 		}
 	}
-	if err := errors.Join(gitconfig.Install(profile), toolchain.InstallNpmSettings()); err != nil {
+	if err := gitconfig.Install(profile); err != nil {
 		return err
 	}
 	if err := unix.Unmount("/host/etc", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("let go of the host's /etc: %w", err)
-	}
-	for name, text := range generatedEtc() {
-		if err := os.WriteFile(filepath.Join(rootfs, "etc", name), []byte(text), 0o644); err != nil {
-			return err
-		}
-	}
-	if err := agentfiles.Write(rootfs); err != nil {
-		return err
 	}
 	canary := []byte("If you can read this, Landlock is off.\n")
 	if err := os.WriteFile(rootfs+proto.LandlockCanary, canary, 0o644); err != nil {
@@ -87,19 +82,47 @@ func buildRootfs(profile string) error {
 	return errors.Join(cgroupview.Show(), completeDev())
 }
 
+// completeRootfs adds the files that only commands read, all of which are below /etc or privsep.Libexec.
+// A sandbox can be built meanwhile, unless its layout needs them.
+func completeRootfs(certificates []byte) error {
+	toolchain.HostPath() // which a sandbox's environment would wait for
+	for name, text := range generatedEtc() {
+		if err := os.WriteFile(filepath.Join(rootfs, "etc", name), []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	return errors.Join(agentfiles.Write(rootfs), toolchain.InstallNpmSettings(), truststore.Install(certificates))
+}
+
+// needsCompleteRootfs reports whether a layout has a mount where completeRootfs writes, as each with an image has.
+// To replace a file would take away a mount on it.
+func (l *layout) needsCompleteRootfs() bool {
+	return slices.ContainsFunc(l.places, func(p place) bool {
+		return proto.Below(p.Target, "/etc") || proto.Below(p.Target, privsep.Libexec)
+	})
+}
+
 // sharedPaths lists what sandboxes see of sandboxd's root. Some of it may not exist.
 func sharedPaths() []string {
 	shared := []string{
 		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys/devices/system/cpu",
 		tosandboxd.Tool, toworker.Bridge, toworker.Fetch,
 	}
-	jobs, _ := filepath.Glob(privsep.Libexec + "/job-*")
-	shared = append(shared, jobs...)
-	for _, pattern := range slices.Concat(fromHostEtc, tochild.SandboxEtcFiles) {
-		matches, _ := filepath.Glob("/host/etc/" + pattern)
-		shared = append(shared, matches...)
+	for _, name := range slices.Concat(fromHostEtc, tochild.SandboxEtcFiles) {
+		shared = append(shared, "/host/etc/"+name)
 	}
-	return shared
+	return slices.Concat(shared, withPrefix(privsep.Libexec, "job-"), withPrefix("/host/etc", versionedInHostEtc...))
+}
+
+// withPrefix lists the paths in dir whose names have one of the prefixes. A glob would read dir for each.
+func withPrefix(dir string, prefixes ...string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+			paths = append(paths, dir+"/"+entry.Name())
+		}
+	}
+	return paths
 }
 
 // makeLink makes a symlink, and the directories above it.
@@ -133,13 +156,17 @@ func completeDev() error {
 	return nil
 }
 
-// share makes from appear at to. A bind mount keeps the read-only flag that the parent set.
+// share makes from appear at to, if sandboxd can reach it. A bind mount keeps the read-only flag that the parent set.
 func share(from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // a host need not have it, nor let all users see it
 	}
-	if target, err := os.Readlink(from); err == nil {
+	if info.Mode().Type() == fs.ModeSymlink {
+		target, err := os.Readlink(from)
+		if err != nil {
+			return err
+		}
 		return makeLink(target, to)
 	}
 	if err := mountpoint.Make(to, info.IsDir()); err != nil {

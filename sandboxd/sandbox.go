@@ -49,8 +49,8 @@ type sandbox struct {
 }
 
 // start builds the container, and returns the channel to its init once that is confined
-// and connect has given the sandbox its network.
-func (s *sandbox) start(l *layout, connect func(*sandbox) error) (channel *os.File, err error) {
+// and finish has given the sandbox its network and all else that its commands need.
+func (s *sandbox) start(l *layout, finish func() error) (channel *os.File, err error) {
 	s.root = l.root
 	s.latch.read, s.latch.write, err = os.Pipe()
 	if err != nil {
@@ -65,7 +65,7 @@ func (s *sandbox) start(l *layout, connect func(*sandbox) error) (channel *os.Fi
 		if err := s.openNetwork(); err != nil {
 			return err
 		}
-		return connect(s)
+		return finish()
 	})
 	if err != nil {
 		_ = s.init.Signal(unix.SIGKILL)

@@ -3,6 +3,7 @@
 package mountpoint
 
 import (
+	"errors"
 	"os"
 	"path"
 
@@ -11,15 +12,23 @@ import (
 	"hermesd/privsep"
 )
 
-// Make makes an empty directory or file at name, and the directories above it.
+// Make makes an empty directory or file at name, and the directories above it. It leaves alone one that is there.
 func Make(name string, dir bool) error {
+	create := func() error { return unix.Mknod(name, unix.S_IFREG|0o644, 0) }
 	if dir {
-		return os.MkdirAll(name, 0o755)
+		create = func() error { return unix.Mkdir(name, 0o755) }
 	}
-	if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
+	err := create()
+	if errors.Is(err, unix.ENOENT) {
+		if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return err
+		}
+		err = create()
 	}
-	return os.WriteFile(name, nil, 0o644)
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return &os.PathError{Op: "make", Path: name, Err: err}
+	}
+	return nil
 }
 
 // Attach mounts a detached tree at a path that it makes, closes it, and reports whether it is a directory.
