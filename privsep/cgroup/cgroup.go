@@ -291,8 +291,18 @@ func ParsePIDs(list []byte) (pids []int) {
 	return pids
 }
 
+// openForWriting opens a cgroup's file. os.OpenFile would hand it to Go's poller, which doubles the cost of a write.
+func openForWriting(dir, file string) (*os.File, error) {
+	path := filepath.Join(dir, file)
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
 func (g *Group) write(controller int, file, value string) error {
-	f, err := os.OpenFile(filepath.Join(g.Dirs[controller], file), os.O_WRONLY, 0)
+	f, err := openForWriting(g.Dirs[controller], file)
 	if err != nil {
 		return err
 	}

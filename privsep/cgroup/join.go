@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"hermesd/privsep/proto"
@@ -43,7 +42,7 @@ func (g *Group) OpenEntries() (root, leaf []proto.File, err error) {
 
 func (g *Group) open(file string) (files []proto.File, err error) {
 	for _, dir := range g.distinct() {
-		f, err := os.OpenFile(filepath.Join(dir, file), os.O_WRONLY, 0)
+		f, err := openForWriting(dir, file)
 		if err != nil {
 			return files, err
 		}

@@ -57,18 +57,18 @@ func spawn(j Config, stderr *os.File) (*os.Process, *os.File, error) {
 		return nil, nil, err
 	}
 	defer theirs.Close()
-	plan, err := j.plan()
-	if err != nil {
-		ours.Close()
-		return nil, nil, err
-	}
 	proc, step, err := j.start(theirs, stderr)
 	if err != nil {
-		plan.Close()
 		ours.Close()
 		return nil, nil, err
 	}
 	defer step.Close()
+	plan, err := j.plan() // while spawn starts up
+	if err != nil {
+		killAndReap(proc)
+		ours.Close()
+		return nil, nil, err
+	}
 	go func() { _ = step.Serve(nil) }()
 	// spawn answers only to report a failure; its exec closes the channel.
 	if _, err := privsep.Call(step, plan); !errors.Is(err, privsep.ErrGone) {
