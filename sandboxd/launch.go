@@ -61,7 +61,7 @@ func (s *sandbox) runInit(process *libcontainer.Process, files []*os.File, meanw
 	}
 	defer report.Close()
 	process.Args = []string{fmt.Sprint("/proc/self/fd/", privsep.ParentFd+len(files)-1), "init"}
-	process.Env = []string{"GOMAXPROCS=3", "HOME=/"}
+	process.Env = []string{"GOMAXPROCS=1", "HOME=/"}
 	process.UID = proto.InitUID
 	process.GID = proto.InitUID
 	process.Cwd = "/"

@@ -8,11 +8,11 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"hermesd/egressd/held"
+	"hermesd/privsep/lib/lazy"
 	"hermesd/privsep/proto/tosecretd"
 )
 
@@ -24,7 +24,7 @@ var keepsBodies = []string{"files.slack.com", "hooks.slack.com"}
 
 // formStart is how a form begins. A server that goes by the look of a body takes any other for JSON or XML,
 // in which the field would be a part of some text.
-var formStart = regexp.MustCompile(`^&*[\w%][\w%.+*~\[\]-]*[=&]`)
+var formStart = lazy.Regexp(`^&*[\w%][\w%.+*~\[\]-]*[=&]`)
 
 // A finder returns where in the start of a body c's field has c's placeholder as its whole value,
 // and the real value as that place needs it written. Whole is set if the body has no more.
@@ -70,7 +70,7 @@ func injectBody(r *http.Request, c tosecretd.Credential) (used bool, err error) 
 }
 
 func findInForm(body []byte, whole bool, c tosecretd.Credential) (from, to int, value string) {
-	if !formStart.Match(body) {
+	if !formStart().Match(body) {
 		return 0, 0, ""
 	}
 	for pair := range bytes.SplitSeq(body, []byte("&")) {

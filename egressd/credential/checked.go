@@ -51,7 +51,7 @@ func newChecked(resp *http.Response, open decoder, all *secrets) *checked {
 		raw:    searcher{forms: all.spelled()},
 		buffer: make([]byte, stepSize),
 	}
-	c.decoded = &lazy{open: func() (io.Reader, error) { return open(c.source) }}
+	c.decoded = &lazyReader{open: func() (io.Reader, error) { return open(c.source) }}
 	if resp.Request != nil {
 		c.ctx = resp.Request.Context()
 	}

@@ -153,7 +153,7 @@ func decode(resp *http.Response, all *secrets) (intact bool, err error) {
 	}
 	for _, name := range codings {
 		compressed := bufio.NewReader(from)
-		from = &lazy{open: func() (io.Reader, error) { return decoders[name](compressed) }}
+		from = &lazyReader{open: func() (io.Reader, error) { return decoders[name](compressed) }}
 	}
 	resp.Body = readCloser{from, resp.Body}
 	resp.Header.Del("Content-Encoding")
@@ -175,13 +175,13 @@ type readCloser struct {
 	io.Closer
 }
 
-// A lazy opens its reader at the first read, so that the headers do not wait for the body.
-type lazy struct {
+// A lazyReader opens its reader at the first read, so that the headers do not wait for the body.
+type lazyReader struct {
 	open func() (io.Reader, error)
 	r    io.Reader
 }
 
-func (l *lazy) Read(p []byte) (int, error) {
+func (l *lazyReader) Read(p []byte) (int, error) {
 	if l.r == nil {
 		r, err := l.open()
 		if err != nil {

@@ -17,7 +17,7 @@ func Decompress(header http.Header, body io.Reader) (io.Reader, error) {
 	codings, err := codingsOf(&http.Response{Header: header})
 	for _, name := range codings {
 		compressed := bufio.NewReader(body)
-		body = &lazy{open: func() (io.Reader, error) { return decoders[name](compressed) }}
+		body = &lazyReader{open: func() (io.Reader, error) { return decoders[name](compressed) }}
 	}
 	return body, err
 }

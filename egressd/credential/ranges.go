@@ -7,15 +7,16 @@ import (
 	"maps"
 	"math"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"hermesd/privsep/lib/lazy"
 )
 
 // A byteRange is what a client asked for. With a negative first, it is that many bytes at the end.
 type byteRange struct{ first, last int64 }
 
-var oneRange = regexp.MustCompile(`^(?i:bytes)=\s*(\d{0,18})-(\d{0,18})$`)
+var oneRange = lazy.Regexp(`^(?i:bytes)=\s*(\d{0,18})-(\d{0,18})$`)
 
 // widenRange asks the server for margin more bytes on each side of the client's range.
 // Otherwise a client could fetch a secret in pieces too short to recognise. A request for
@@ -27,7 +28,7 @@ func widenRange(r *http.Request, margin int64) *byteRange {
 		return nil // some APIs count pages with this header
 	}
 	r.Header.Del("Range")
-	m := oneRange.FindStringSubmatch(text)
+	m := oneRange().FindStringSubmatch(text)
 	if m == nil {
 		return nil
 	}

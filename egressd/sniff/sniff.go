@@ -11,8 +11,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strings"
+
+	"hermesd/privsep/lib/lazy"
 )
 
 // MaxHeader is the most that is read of a header or a TLS hello.
@@ -22,17 +23,17 @@ const MaxHeader = 64 << 10
 var ErrLongHeader = fmt.Errorf("the request's header is longer than the limit of %d KB", MaxHeader>>10)
 
 // requestStart matches whatever a lenient server could take for the start of a request.
-var requestStart = regexp.MustCompile(`^\s*[\w-]+\s+(/|\*|\w+://)|(?i:HTTP/)`)
+var requestStart = lazy.Regexp(`^\s*[\w-]+\s+(/|\*|\w+://)|(?i:HTTP/)`)
 
 // IsWebClient reports whether a client's first bytes, which r has read ahead, are TLS or may be HTTP.
 func IsWebClient(r *bufio.Reader) bool {
-	return r.Buffered() > 0 && (IsTLS(r) || requestStart.Match(Buffered(r)))
+	return r.Buffered() > 0 && (IsTLS(r) || requestStart().Match(Buffered(r)))
 }
 
-var requestLine = regexp.MustCompile(`^[A-Z]+ \S+ HTTP/1\.[01]\r\n`)
+var requestLine = lazy.Regexp(`^[A-Z]+ \S+ HTTP/1\.[01]\r\n`)
 
 // IsRequestLine reports whether what r has read ahead begins as a request of HTTP/1 should.
-func IsRequestLine(r *bufio.Reader) bool { return requestLine.Match(Buffered(r)) }
+func IsRequestLine(r *bufio.Reader) bool { return requestLine().Match(Buffered(r)) }
 
 // IsWebServer reports whether a server's first bytes are HTTP/1, TLS, or the settings of HTTP/2.
 func IsWebServer(answer []byte) bool {

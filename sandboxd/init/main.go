@@ -37,6 +37,9 @@ const (
 	latchFd  = setupFd + 1
 )
 
+// processors lets init answer its owner while the forker and the reaper are both in system calls.
+const processors = 3
+
 // name is what ps shows, in place of the descriptor that init was run by.
 var name = []byte("init\x00")
 
@@ -79,6 +82,8 @@ func main() {
 	}
 	t := newTable(proc.Parent, forker, groups)
 	t.watchLimits(setup.Watched)
+	// It began with one, since each processor keeps memory for every size of object that it has allocated.
+	runtime.GOMAXPROCS(processors)
 	fmt.Println("ready")
 	if err := unix.Dup3(2, 1, 0); err != nil {
 		log.Fatal(err)

@@ -19,13 +19,18 @@ import (
 // cannot be had is left out with a note, since the command may have no use for it.
 func (s *Store) Environment(m tosecretd.Environment) (tosecretd.CommandEnv, error) {
 	env := commandEnv{store: s, cfg: s.config.Load(), asked: time.Now(), given: map[string]bool{}}
-	bindings := slices.DeleteFunc(slices.Clone(env.cfg.Bindings), unusable)
 	settings := env.cfg.settings()
-	for _, b := range slices.Concat(bindings, settings) { // start the sources side by side
-		env.cfg.LookUp(b, Query{asked: env.asked, current: b.Expose})
+	for _, list := range [][]tosecretd.Binding{env.cfg.Bindings, settings} { // start the sources side by side
+		for _, b := range list {
+			if usable(b) {
+				env.cfg.LookUp(b, Query{asked: env.asked, current: b.Expose})
+			}
+		}
 	}
-	for _, b := range bindings {
-		env.addCredential(b)
+	for _, b := range env.cfg.Bindings {
+		if usable(b) {
+			env.addCredential(b)
+		}
 	}
 	for _, b := range settings {
 		env.addSetting(b)
@@ -45,8 +50,8 @@ func (s *Store) Environment(m tosecretd.Environment) (tosecretd.CommandEnv, erro
 	return env.CommandEnv, nil
 }
 
-// unusable reports whether b gives a command neither a placeholder nor a value.
-func unusable(b tosecretd.Binding) bool { return len(b.Hosts) == 0 && !b.Expose }
+// usable reports whether b gives a command a placeholder or a value.
+func usable(b tosecretd.Binding) bool { return len(b.Hosts) > 0 || b.Expose }
 
 // settings returns the names of terminal.env_passthrough that may pass as they are. Like a
 // built-in name, a setting may be absent with no refusal.

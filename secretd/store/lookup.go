@@ -130,7 +130,7 @@ func (cfg *Config) sourced(n Query) (secrets []tosecretd.Secret) {
 		}
 	}
 	for _, b := range cfg.Bindings { // a source that fails may hold these back
-		if cfg.stored[b.Name].Text != "" && !unusable(b) {
+		if cfg.stored[b.Name].Text != "" && usable(b) {
 			names[b.Name] = true
 		}
 	}

@@ -29,18 +29,18 @@ func writeWithHostRoots(own Set) error {
 	}
 	hostText := func() io.Reader { return io.NewSectionReader(host, 0, math.MaxInt64) }
 
+	count := len(own.der)
 	err = sharedroot.ReplaceWith(proto.CABundle, func(to io.Writer) error {
 		if _, err := to.Write(own.text); err != nil {
 			return err
 		}
-		_, err := io.Copy(to, hostText())
-		return err
+		return scanCertificates(io.TeeReader(hostText(), to), func([]byte) { count++ })
 	})
 	if err != nil {
 		return err
 	}
 	return sharedroot.ReplaceWith(path.Join(path.Dir(proto.CABundle), trustenv.JavaStore), func(to io.Writer) error {
-		return writeJavaKeyStore(to, func(use func(der []byte)) error {
+		return writeJavaKeyStore(to, count, func(use func(der []byte)) error {
 			for _, der := range own.der {
 				use(der)
 			}

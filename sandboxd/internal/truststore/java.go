@@ -9,17 +9,13 @@ import (
 )
 
 // writeJavaKeyStore writes certificates in Java's JKS format, with the customary password.
-// It calls each twice, and must be given the same certificates both times.
-func writeJavaKeyStore(to io.Writer, each func(use func(der []byte)) error) error {
+// The format begins with their number, so each must yield count of them.
+func writeJavaKeyStore(to io.Writer, count int, each func(use func(der []byte)) error) error {
 	const (
 		magic              = 0xfeedfeed
 		version            = 2
 		trustedCertificate = 2
 	)
-	var count uint32
-	if err := each(func([]byte) { count++ }); err != nil {
-		return err
-	}
 	var password []byte
 	for _, c := range "changeit" {
 		password = be.AppendUint16(password, uint16(c))
@@ -30,7 +26,7 @@ func writeJavaKeyStore(to io.Writer, each func(use func(der []byte)) error) erro
 	store := bufio.NewWriterSize(io.MultiWriter(to, sum), 16<<10) // Flush reports the first failure
 	head := be.AppendUint32(nil, magic)
 	head = be.AppendUint32(head, version)
-	head = be.AppendUint32(head, count)
+	head = be.AppendUint32(head, uint32(count))
 	_, _ = store.Write(head)
 	number := 0
 	err := each(func(der []byte) {
