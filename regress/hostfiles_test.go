@@ -126,6 +126,31 @@ func TestHostAuthoritiesAreFollowed(t *testing.T) {
 	p.sh("test -e /tmp/same").ok()
 }
 
+// A large bundle takes longer to write than the first sandbox takes to build.
+func TestFirstCommandHasTheWholeRoot(t *testing.T) {
+	d, etc := startWithOwnEtc(t)
+	own := t.TempDir()
+	writeFile(t, own+"/bazelrc", "from the host")
+	d.stop()
+	writeFile(t, d.managed, "daemon: {mount_roots: ["+own+"]}")
+	d.start()
+	authority := readFile(t, newInternet(t, d.dir+"/ca.pem").caFile)
+	bundleOf := func(mb int) {
+		replaceFile(t, etc+"/ssl/certs/ca-certificates.crt", strings.Repeat(authority, mb<<20/len(authority)))
+	}
+	const script = "test -s /etc/pki/java/cacerts && id -un"
+
+	bundleOf(20) // more than the root holds
+	p := d.profile("coder")
+	p.sh(script).fails().says("no space left", "hermesctl -p coder profile stop")
+	bundleOf(4)
+	p.ctl("profile", "stop").ok()
+	p.sh(script).prints("agent")
+
+	mounting := d.profile("builder", "terminal.mounts", "["+own+"/bazelrc:/etc/bazel.bazelrc]")
+	mounting.sh("cat /etc/bazel.bazelrc").prints("from the host")
+}
+
 func TestHostEtcFilesAreFollowed(t *testing.T) {
 	d, etc := startWithOwnEtc(t)
 	p := d.profile("coder")

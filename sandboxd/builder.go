@@ -64,7 +64,7 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 		return proto.OK{}, err
 	}
 	if b.config == nil { // no sandbox is running, so this can go on while the first is built
-		b.prepared = inBackground(func() error { return completeRootfs(m.Certificates) })
+		b.prepared = inBackground(func() error { return completeRootfs(b.proc.Profile, m.Certificates) })
 	} else if b.config.Tmp.MB != m.Tmp.MB {
 		for _, s := range b.live() {
 			s.resizeTmp(m.Tmp.MB)
@@ -158,7 +158,7 @@ func (b *builder) open(s *sandbox) (tosandboxd.Sandbox, error) {
 	l, channel, err := b.build(s)
 	if err != nil {
 		b.remove(s)
-		return tosandboxd.Sandbox{}, err
+		return tosandboxd.Sandbox{}, cmp.Or(b.prepared(), err) // a root that is full fails both
 	}
 	b.offerSSHAgent(s)
 	go func() {

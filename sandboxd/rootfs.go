@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,8 +29,8 @@ import (
 // rootfs is the read-only root that the profile's sandboxes share.
 const rootfs = sharedroot.Dir
 
-// fromHostEtc and tochild.SandboxEtcFiles are all that a sandbox gets of the host's /etc: the parts of /usr's
-// programs that distributions keep there. None describes the host or is a place for a password.
+// fromHostEtc, versionedInHostEtc and tochild.SandboxEtcFiles are all that a sandbox gets of the host's /etc: the
+// parts of /usr's programs that distributions keep there. None describes the host or is a place for a password.
 // These are directories, whose mounts show what changes in them.
 var fromHostEtc = strings.Fields(`
 	alternatives ld.so.conf.d terminfo fonts groff vim crypto-policies perl maven/logging chromium.d`)
@@ -47,7 +48,7 @@ var rootfsLinks = map[string]string{
 	tochild.GitConfig: gitconfig.SystemFile,
 }
 
-// buildRootfs makes the root from the host's /usr and an /etc of its own.
+// buildRootfs makes the root from the host's /usr and an /etc of its own, as far as it takes to build a sandbox.
 func buildRootfs(profile string) error {
 	dirs := []string{"/proc", "/dev", "/tmp", "/var/tmp", "/run"}
 	for _, dir := range append(dirs, proto.WorkspaceDir, proto.HomeDir) {
@@ -84,14 +85,26 @@ func buildRootfs(profile string) error {
 
 // completeRootfs adds the files that only commands read, all of which are below /etc or privsep.Libexec.
 // A sandbox can be built meanwhile, unless its layout needs them.
-func completeRootfs(certificates []byte) error {
+func completeRootfs(profile string, certificates []byte) error {
 	toolchain.HostPath() // which a sandbox's environment would wait for
+	err := cmp.Or(writeEtc(), agentfiles.Write(rootfs), toolchain.InstallNpmSettings())
+	if err == nil {
+		err = truststore.Install(certificates)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the sandboxes' settings and trusted certificates: %w; "+
+			"check the host's CA bundle, and then run hermesctl -p %s profile stop", err, profile)
+	}
+	return nil
+}
+
+func writeEtc() error {
 	for name, text := range generatedEtc() {
 		if err := os.WriteFile(filepath.Join(rootfs, "etc", name), []byte(text), 0o644); err != nil {
 			return err
 		}
 	}
-	return errors.Join(agentfiles.Write(rootfs), toolchain.InstallNpmSettings(), truststore.Install(certificates))
+	return nil
 }
 
 // needsCompleteRootfs reports whether a layout has a mount where completeRootfs writes, as each with an image has.

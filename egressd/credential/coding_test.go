@@ -133,7 +133,8 @@ func TestLateSecretIsCutOff(t *testing.T) {
 				sent := iotest.OneByteReader(bytes.NewReader(compress(coding, parts...)))
 				_, body := encoded(t, "/", coding, -1, sent)
 				got, err := io.ReadAll(body)
-				plain, _ := io.ReadAll(&lazyReader{open: func() (io.Reader, error) { return open(bytes.NewReader(got)) }})
+				decoded := &lazyReader{open: func() (io.Reader, error) { return open(bytes.NewReader(got)) }}
+				plain, _ := io.ReadAll(decoded)
 				start := []byte(value[:4])
 				if !errors.Is(err, ErrCompressedSecret) || bytes.Contains(slices.Concat(got, plain), start) {
 					t.Errorf("%s, after %d: %d bytes decode to %d, %v", coding, before, len(got), len(plain), err)
