@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
@@ -83,12 +84,16 @@ func main() {
 	if err := unix.Dup3(2, 1, 0); err != nil {
 		log.Fatal(err)
 	}
-	proc.Serve(privsep.Peers{
-		"parent": {
-			privsep.On(t.run), privsep.Note(t.signal), privsep.On(t.kill), privsep.On(t.busy),
-			privsep.On(t.lingering), privsep.On(t.lookNow), privsep.On(dial), privsep.On(listenForTools),
-		},
+	var serving sync.WaitGroup
+	serving.Go(func() { // on a locked thread, each message would wait for that thread to be woken
+		proc.Serve(privsep.Peers{
+			"parent": {
+				privsep.On(t.run), privsep.Note(t.signal), privsep.On(t.kill), privsep.On(t.busy),
+				privsep.On(t.lingering), privsep.On(t.lookNow), privsep.On(dial), privsep.On(listenForTools),
+			},
+		})
 	})
+	serving.Wait()
 }
 
 func readSetup() (setup toinit.InitSetup, err error) {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/privsep"
 	"hermesd/privsep/cgroup"
 	"hermesd/privsep/child"
 	"hermesd/privsep/proto"
@@ -25,6 +26,7 @@ const links = "limit/limit/"
 // A Set is the cgroups of one init's commands.
 type Set struct {
 	dirs [len(cgroup.Controllers)]*os.Root
+	each *os.File // the directory that has each command's cgroup
 	v2   bool
 	home []proto.File // v1: the tasks files that lead back out of the limits
 	in   []proto.File // v1: those that lead into the memory and CPU limits
@@ -47,6 +49,9 @@ func Open(prefix string, paths [len(cgroup.Controllers)]string) (*Set, error) {
 		if c.dirs[i], err = os.OpenRoot(path); err != nil {
 			return nil, err
 		}
+	}
+	if c.each, err = c.dirs[cgroup.Pids].Open("limit"); err != nil {
+		return nil, err
 	}
 	if _, err := c.dirs[cgroup.Pids].Stat("cgroup.controllers"); err == nil {
 		c.v2 = true
@@ -99,11 +104,20 @@ func (c *Set) Prepare() (err error) {
 func (c *Set) choose(name string) (err error) {
 	c.next = name
 	if c.v2 {
-		c.entry, err = c.dirs[cgroup.Pids].Open("limit/" + name)
+		c.entry, err = c.open(name, unix.O_RDONLY)
 	} else {
-		c.entry, err = c.dirs[cgroup.Pids].OpenFile("limit/"+name+"/tasks", os.O_WRONLY, 0)
+		c.entry, err = c.open(name+"/tasks", unix.O_WRONLY)
 	}
 	return err
+}
+
+// open opens a command's cgroup, or one of its files. Package os would also poll it, which wakes a thread.
+func (c *Set) open(name string, mode int) (*os.File, error) {
+	fd, err := unix.Openat(privsep.Fd(c.each), name, mode|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
 }
 
 // Empty reports whether no process is left in the cgroup name.
@@ -113,8 +127,12 @@ func (c *Set) Empty(name string) bool {
 		file = "/cgroup.events"
 		empty = "populated 0\n"
 	}
-	state, _ := c.dirs[cgroup.Pids].ReadFile("limit/" + name + file)
-	return strings.HasPrefix(string(state), empty)
+	state, err := c.open(name+file, unix.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer state.Close()
+	return strings.HasPrefix(readShort(state), empty)
 }
 
 // Reuse takes the empty cgroup name for the next command, if one is wanted. Making and removing

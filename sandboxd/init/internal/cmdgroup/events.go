@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"hermesd/privsep/cgroup"
+	"golang.org/x/sys/unix"
+
+	"hermesd/privsep"
 )
 
 // MemoryKills counts the profile's processes that the kernel has killed at the memory limit.
@@ -25,7 +27,7 @@ func (c *Set) RefusedForkIn(name string) bool {
 	if c.v2 || name == "" {
 		return false
 	}
-	events, err := c.dirs[cgroup.Pids].Open("limit/" + name + "/pids.events")
+	events, err := c.open(name+"/pids.events", unix.O_RDONLY)
 	if err != nil {
 		return false
 	}
@@ -40,13 +42,18 @@ func (c *Set) RefusedForkIn(name string) bool {
 
 // readCounter returns the number that follows key in a cgroup's file, or 0.
 func readCounter(file *os.File, key string) int64 {
-	var text [256]byte
-	size, _ := file.ReadAt(text[:], 0)
-	for line := range strings.Lines(string(text[:size])) {
+	for line := range strings.Lines(readShort(file)) {
 		if count, ok := strings.CutPrefix(line, key+" "); ok {
 			n, _ := strconv.ParseInt(strings.TrimSpace(count), 10, 64)
 			return n
 		}
 	}
 	return 0
+}
+
+// readShort returns the start of a cgroup's file, or "". The kernel makes up the whole text for each read.
+func readShort(file *os.File) string {
+	var text [256]byte
+	size, _ := unix.Pread(privsep.Fd(file), text[:], 0)
+	return string(text[:max(size, 0)])
 }
