@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
@@ -44,6 +45,7 @@ func (c *Client) Attach(table ...privsep.Handler) (*Worker, error) {
 	}
 	go func() {
 		defer close(s.Done)
+		stack.Grow()
 		_ = s.Serve(append(table, privsep.Note(func(_ *privsep.Chan, why proto.Error) {
 			s.dismissal = &why
 			s.Close()
