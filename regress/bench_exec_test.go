@@ -107,10 +107,16 @@ func BenchmarkExec(b *testing.B) {
 		}
 	}
 	stop, pause := func() { p.ctl("profile", "stop").ok() }, func() { time.Sleep(1100 * time.Millisecond) }
+	restart := func() {
+		stop()
+		p.sh("true").ok()
+		time.Sleep(200 * time.Millisecond) // the kernel is still removing the old namespaces
+	}
 	b.Run("warm", race{ours(), bwrap, "bwrap", 41, 21, nil}.run)
 	b.Run("warm-srt", race{ours(), sandboxRuntime(b), "srt", 3, 5, nil}.run)
 	b.Run("fresh", race{ours("--fresh"), bwrap, "bwrap", 11, 21, nil}.run)
-	b.Run("fresh-alone", race{ours("--fresh"), bwrap, "bwrap", 21, 1, pause}.run) // none is built ahead
+	b.Run("fresh-first", race{ours("--fresh"), bwrap, "bwrap", 21, 1, restart}.run) // none is built ahead
+	b.Run("fresh-later", race{ours("--fresh"), bwrap, "bwrap", 21, 1, pause}.run)
 	b.Run("stopped", race{ours(), bwrap, "bwrap", 51, 1, stop}.run)
 	b.Run("stopped-runc", race{ours(), runc(b), "runc", 51, 1, stop}.run)
 }

@@ -20,7 +20,7 @@ func (p profile) shIn(option, script string) result {
 }
 
 func TestFreshAndPersistent(t *testing.T) {
-	p := startDaemon(t).profile("coder")
+	p := startDaemon(t).profile("coder", "terminal.max_sandboxes", "2") // which leaves no room for a spare
 	p.sh("touch kept /tmp/shared").ok()
 	p.shIn("--fresh", "ls /workspace /tmp | xargs; touch /tmp/own; setsid sleep 600 >/dev/null 2>&1 &").
 		prints("/tmp: /workspace: kept")
@@ -28,7 +28,7 @@ func TestFreshAndPersistent(t *testing.T) {
 	inits := func() int { return strings.Count(p.ctl("ps").text(), " init ") }
 	eventually(t, "the fresh sandbox is gone", func() bool { return inits() == 1 })
 
-	p.set("terminal.container_persistent", "off")
+	p.set("terminal.container_persistent", "off", "terminal.max_sandboxes", "32")
 	p.sh("ls; touch new ~/new ~/.hermes/new").prints("")
 	p.sh("ls . ~ | xargs").prints(".: /home/agent:")
 	p.shIn("--task=a", "touch a").ok()

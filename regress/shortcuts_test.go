@@ -1,6 +1,7 @@
 package regress
 
 import (
+	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -66,7 +67,47 @@ func TestSandboxBuiltAheadIsNew(t *testing.T) {
 		p.set("terminal.mounts", "["+shown+":/shown:ro]").shIn("--fresh", "test -e /shown/file").ok()
 		p.set("terminal.mounts", "[]").shIn("--fresh", "test ! -e /shown/file").ok()
 	}
-	eventually(t, "one that is not wanted ends", func() bool { return inits() == 0 })
+	eventually(t, "a change of settings ends the one that waits", func() bool {
+		p.set("terminal.timeout", "100").set("terminal.timeout", "200")
+		return inits() == 0
+	})
+}
+
+// awaitSpare runs one command with --fresh, and returns the init of the sandbox that then waits for the next.
+func (p profile) awaitSpare() (pid int) {
+	p.t.Helper()
+	command, _ := p.background("echo running; sleep 600", "--fresh")
+	used := p.processes(p.name)["init"].PID
+	check(p.t, command.Process.Kill())
+	eventually(p.t, "a spare is built", func() bool {
+		pid = p.processes(p.name)["init"].PID
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)) // ps also shows the steps of a build
+		return pid != used && string(name) == "init\n"
+	})
+	return pid
+}
+
+func TestOneFreshCommandLeavesASpare(t *testing.T) {
+	p := startDaemon(t).profile("p")
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/pid", p.awaitSpare())) // while open, its number is its own
+	check(t, err)
+	defer namespace.Close()
+	var spare unix.Stat_t
+	check(t, unix.Fstat(int(namespace.Fd()), &spare))
+	p.shIn("--fresh", "stat -L -c %i /proc/self/ns/pid").prints(fmt.Sprint(spare.Ino))
+}
+
+func TestASpareLetsTheProfileGoIdle(t *testing.T) {
+	p := newDaemon(t, "daemon: {idle_timeout: 1s}").start().profile("p")
+	p.shIn("--fresh", "true").ok()
+	eventually(t, "the profile stops", func() bool { return len(p.processes(p.name)) == 0 })
+}
+
+func TestASpareWithAMovedMountIsNotUsed(t *testing.T) {
+	p := startDaemon(t).profile("p")
+	p.awaitSpare()
+	p.sh("mv ~/.hermes ~/moved && mkdir -p ~/.hermes/skills/planted").ok()
+	p.shIn("--fresh", "test ! -e ~/.hermes/skills/planted && ! touch ~/.hermes/skills/new").ok()
 }
 
 func TestNoSandboxIsBuiltAheadPastTheLimit(t *testing.T) {

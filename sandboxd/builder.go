@@ -31,6 +31,7 @@ type builder struct {
 
 	building   sync.RWMutex // write-locked while the configuration changes
 	config     *tosandboxd.ConfigureSandbox
+	changes    int // counts those of the configuration, and of the host's files
 	provisions *provisions
 	overlays   overlays
 
@@ -44,6 +45,7 @@ type builder struct {
 func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 	b.building.Lock()
 	defer b.building.Unlock()
+	b.changes++
 	if err := b.prepared(); err != nil {
 		return proto.OK{}, err
 	}
@@ -190,6 +192,7 @@ func (b *builder) add(s *sandbox) error {
 	}
 	b.lastID++
 	s.id = b.lastID
+	s.changes = b.changes
 	s.profile = b.proc.Profile
 	s.ended = make(chan struct{})
 	b.sandboxes[s.id] = s

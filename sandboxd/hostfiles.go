@@ -16,6 +16,7 @@ func (b *builder) hostChanged(_ *privsep.Chan, m tochild.HostChanged) {
 	go func() { // the parent's channel must not wait for a sandbox that is being built
 		b.building.Lock()
 		defer b.building.Unlock()
+		b.changes++
 		if b.prepared() != nil {
 			return
 		}

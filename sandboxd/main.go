@@ -53,7 +53,7 @@ func main() {
 		"control": {privsep.On(b.configure), privsep.On(b.diskUsage)},
 		"worker": {
 			privsep.On(b.openSandbox), privsep.On(b.extendSandbox), privsep.Note(b.endSandbox),
-			privsep.On(b.describe), privsep.On(b.discardTry), privsep.On(b.resetImages),
+			privsep.On(b.claimSandbox), privsep.On(b.describe), privsep.On(b.discardTry), privsep.On(b.resetImages),
 			privsep.On(b.openCheckpoints),
 			privsep.On(b.refreshHome), privsep.On(b.moveTranscripts), privsep.On(b.removeTranscripts),
 		},

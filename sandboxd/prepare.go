@@ -38,10 +38,7 @@ func (l *layout) prepare(s *sandbox, overlays *overlays) error {
 			return fmt.Errorf("image %s: %w", l.image.name, err)
 		}
 	}
-	if home := l.home(); home != nil && l.image == nil {
-		toolchain.MakeNpmPrefix(home.from)
-	}
-	l.trustInHome()
+	l.equipHome()
 	if s.shape.Home != "" {
 		if err := l.prepareHome(s, overlays); err != nil {
 			return fmt.Errorf("the agent's home: %w", err)
@@ -71,6 +68,14 @@ func (l *layout) home() *place {
 		return nil
 	}
 	return &l.places[at]
+}
+
+// equipHome gives the home what programs in the sandbox expect there.
+func (l *layout) equipHome() {
+	if home := l.home(); home != nil && l.image == nil {
+		toolchain.MakeNpmPrefix(home.from)
+	}
+	l.trustInHome()
 }
 
 // trustInHome names the profile's NSS database in a layout's home. It does what it can: whatever is in

@@ -27,6 +27,7 @@ type sandbox struct {
 	slot    int    // which of the jobs' uids it has
 
 	shape    tosandboxd.Shape
+	changes  int // the builder's count when it was built
 	grants   []tosandboxd.Mount
 	overlays []string // those that it holds mounted
 	ended    chan struct{}

@@ -161,6 +161,7 @@ func (p *Pool) closeUnused() {
 			s.end()
 			delete(p.all, s)
 			close(s.closed)
+			p.succeed(s)
 		}
 	}
 }
@@ -189,6 +190,11 @@ func (p *Pool) Acquire(want Request) (*Sandbox, error) {
 		s.build(p.proc)
 	}
 	<-s.built
+	if s.unclaimed.Swap(false) && s.outdated() {
+		p.Release(s)
+		want.buildNow = true
+		return p.Acquire(want)
+	}
 	if s.failure != nil {
 		p.Release(s)
 		return nil, fmt.Errorf("%s: %w", cmp.Or(s.Machine.Backend, "cannot build the sandbox"), s.failure)
@@ -250,14 +256,17 @@ func (p *Pool) reserve(want Request) (s *Sandbox, isNew bool, err error) {
 	if err := p.checkNew(want, spec, kept); err != nil {
 		return nil, false, err
 	}
-	if !kept && want.Try == "" && !spec.IsRemote() {
-		s = p.takeSpare(spec)
+	if !kept && want.Try == "" && !spec.IsRemote() && !want.buildNow {
+		s = p.takeSpare(want, spec)
 	} else if p.room() <= 1 {
 		p.spare.drop()
 	}
 	isNew = s == nil
 	if isNew {
 		s = newSandbox(spec, p.limits)
+	}
+	if want.deservesStanding(spec) {
+		s.standsFor = &Request{Where: want.Where, Use: want.Use}
 	}
 	p.all[s] = true
 	if kept {

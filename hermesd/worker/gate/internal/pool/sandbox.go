@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermesd/hermesd/worker/gate/internal/limits"
@@ -37,10 +38,14 @@ type Sandbox struct {
 
 	closed chan struct{} // closed once the worker has let go of it
 
+	unclaimed atomic.Bool // it was built as a standing spare, and has not been given to anybody
+
 	// These are guarded by Pool.mu.
 	users    int
 	lasting  bool // it is or was kept for later commands
 	draining bool // what its commands left running has been told to end
+	// standsFor, if set, is the request for which a standing spare is built once this one has ended.
+	standsFor *Request
 
 	billing billing
 	callers callers

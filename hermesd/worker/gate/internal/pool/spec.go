@@ -26,6 +26,8 @@ type Request struct {
 	Beside *Sandbox
 	Needs  string       // what no remote backend can do
 	Home   privacy.Home // in place of the shared one; such a sandbox is not kept for later commands
+
+	buildNow bool // the spare was outdated
 }
 
 // A slot is the place of a sandbox that is kept.
