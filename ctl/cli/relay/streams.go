@@ -45,14 +45,11 @@ func (to outputs) all(worker *cli.Worker, s toinit.Streams) (finish func(*toclie
 		}
 	}
 	go func() {
-		_, _ = io.Copy(s.Stdin, onlyReader{os.Stdin})
+		_, _ = io.CopyBuffer(widen(s.Stdin, s.Stdin), onlyReader{os.Stdin}, make([]byte, relayBuffer))
 		s.Stdin.Close()
 	}()
 	return to.follow(worker, s)
 }
-
-// relayBuffer is half of what a pipe holds, so that the command can write on meanwhile.
-const relayBuffer = 32 << 10
 
 // FollowOutput relays a command's output, and after its end that of what it left running.
 func FollowOutput(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
@@ -61,8 +58,8 @@ func FollowOutput(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.E
 
 func (to outputs) follow(worker *cli.Worker, s toinit.Streams) (finish func(*toclient.Exit) error) {
 	follower := pipes.NewFollower()
-	follower.Copy(closingWriter{to.stdout, worker}, s.Stdout, relayBuffer)
-	follower.Copy(closingWriter{to.stderr, worker}, s.Stderr, relayBuffer)
+	follower.Copy(widen(s.Stdout, closingWriter{to.stdout, worker}), s.Stdout, relayBuffer)
+	follower.Copy(widen(s.Stderr, closingWriter{to.stderr, worker}), s.Stderr, relayBuffer)
 	return func(exit *toclient.Exit) error {
 		cut, err := follower.Finish(exit.Linger)
 		if cut && exit.Linger > 0 {
@@ -104,7 +101,7 @@ func outputLost(err error) error {
 // Pass copies one stream. Call finish when the command has ended.
 func Pass(to io.Writer, from *os.File, linger time.Duration) (finish func() error) {
 	follower := pipes.NewFollower()
-	follower.Copy(to, from, relayBuffer)
+	follower.Copy(widen(from, to), from, relayBuffer)
 	return func() error {
 		_, err := follower.Finish(linger)
 		return outputLost(err)
