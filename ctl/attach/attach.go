@@ -16,7 +16,7 @@ import (
 )
 
 // Commands is the row of attach.
-var Commands = []cli.Command{{Words: "attach", Usage: "[id]", Run: attach, Failure: proto.StatusFailed}}
+var Commands = []cli.Command{{Words: "attach", Usage: "[id]", Run: attach, Failure: proto.StatusFailed, Brief: true}}
 
 func attach(c *cli.Client, args cli.Args) error {
 	if len(args.Operands) == 0 {

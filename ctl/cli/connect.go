@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 )
@@ -60,7 +61,10 @@ func (c *Client) Connect() error {
 		return err
 	}
 	c.Control = privsep.NewChan(conn, "hermesd", "")
-	go func() { _ = c.Control.Serve(nil) }()
+	go func() {
+		stack.Grow()
+		_ = c.Control.Serve(nil)
+	}()
 	return nil
 }
 

@@ -41,7 +41,10 @@ func (c *Client) Attach(table ...privsep.Handler) (*Worker, error) {
 			_, err := Ask(c, tocontrol.Attach{Profile: c.Profile, Channel: theirs})
 			return err
 		})
-		go func() { _ = s.admission() }()
+		go func() {
+			stack.Grow()
+			_ = s.admission()
+		}()
 	}
 	go func() {
 		defer close(s.Done)

@@ -16,6 +16,7 @@ import (
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/approval"
 	"hermesd/ctl/cli/relay"
+	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -68,7 +69,10 @@ func (l Left) Unwrap() error { return l.Status }
 // Follow returns when the work has ended, with its cli.ExitStatus unless that is 0, or else with a Left.
 func (w *Watch) Follow(signals <-chan os.Signal) error {
 	shown := make(chan error, 1)
-	go func() { shown <- w.show() }() // apart, since it may be stuck behind a pager
+	go func() { // apart, since it may be stuck behind a pager
+		stack.Grow()
+		shown <- w.show()
+	}()
 	cancels := w.Cancels && w.work.Controls
 	for {
 		select {
@@ -124,6 +128,9 @@ func (w *Watch) show() error {
 			w.terminal.close(w.work.Terminal)
 			w.screen.EndLine()
 			return fmt.Errorf("%s: %w", w.c.Profile, err)
+		}
+		if len(news.Output) > 0 {
+			news.Pieces = slices.Insert(news.Pieces, 0, toworker.Piece{Role: toworker.RoleStdout, Text: news.Output})
 		}
 		unshown = append(unshown, news)
 		isOpen := func(q toegressd.Approval) bool { return q.ID == w.asking }

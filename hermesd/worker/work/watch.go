@@ -121,6 +121,10 @@ func (w *watch) read() (news toworker.Progress, asked []string, changed <-chan s
 	news.State = it.describe().State
 	from := w.position
 	news.Cut, news.Pieces, w.position = it.output.read(from, readAtOnce)
+	for len(news.Pieces) > 0 && news.Pieces[0].Role == toworker.RoleStdout {
+		news.Output = append(news.Output, news.Pieces[0].Text...)
+		news.Pieces = news.Pieces[1:]
+	}
 	news.Replay = from+news.Cut < w.joinedAt
 	news.More = w.position < it.output.end
 	if !it.runs() && !news.More {

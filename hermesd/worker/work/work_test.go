@@ -56,7 +56,7 @@ func replay(t *testing.T, r *Registry, id int) (cut int64, text string, outcome 
 	var all strings.Builder
 	for outcome == nil {
 		news := must(c.ReadWork(toworker.ReadWork{}))
-		for _, p := range news.Pieces {
+		for _, p := range append([]toworker.Piece{{Role: toworker.RoleStdout, Text: news.Output}}, news.Pieces...) {
 			all.Write(p.Text)
 		}
 		cut += news.Cut

@@ -89,14 +89,21 @@ type ReadWork struct{ proto.Returns[Progress] }
 // Progress is what has happened since the last ReadWork.
 type Progress struct {
 	State  string
-	Cut    int64 // how many bytes before Pieces are no longer kept
+	Cut    int64  // how many bytes before Output and Pieces are no longer kept
+	Output []byte `json:"-"` // a command's, which comes before Pieces
 	Pieces []Piece
 	More   bool // further pieces wait
-	Replay bool // some of Pieces are older than the watch
+	Replay bool // some of Output or Pieces is older than the watch
 	// Questions are all that wait and that this client may answer.
 	Questions []toegressd.Approval
 	Outcome   *Outcome // with the last pieces
 }
+
+// Tail has Output travel as it is, since JSON would take several times as long over it.
+func (p Progress) Tail() []byte { return p.Output }
+
+// SetTail is the receiver's side of Tail.
+func (p *Progress) SetTail(tail []byte) { p.Output = tail }
 
 // RoleStdout is the role of all that a command prints, on either of its streams.
 const RoleStdout = "stdout"
