@@ -88,13 +88,22 @@ func (p profile) awaitSpare() (pid int) {
 }
 
 func TestOneFreshCommandLeavesASpare(t *testing.T) {
-	p := startDaemon(t).profile("p")
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/pid", p.awaitSpare())) // while open, its number is its own
-	check(t, err)
-	defer namespace.Close()
-	var spare unix.Stat_t
-	check(t, unix.Fstat(int(namespace.Fd()), &spare))
-	p.shIn("--fresh", "stat -L -c %i /proc/self/ns/pid").prints(fmt.Sprint(spare.Ino))
+	shown := t.TempDir()
+	check(t, os.Chmod(shown, 0o755))
+	d := newDaemon(t, "daemon: {mount_roots: ["+shown+"]}").start()
+	d.debianImage("base", "sleep")
+	mounts := "[" + shown + ":/shown:ro]"
+	for _, p := range []profile{
+		d.profile("plain", "terminal.mounts", mounts),
+		d.profile("image", "terminal.mounts", mounts, "terminal.image", "base"),
+	} {
+		namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/pid", p.awaitSpare())) // while open, it keeps its number
+		check(t, err)
+		t.Cleanup(func() { namespace.Close() })
+		var spare unix.Stat_t
+		check(t, unix.Fstat(int(namespace.Fd()), &spare))
+		p.shIn("--fresh", "stat -L -c %i /proc/self/ns/pid").prints(fmt.Sprint(spare.Ino))
+	}
 }
 
 func TestASpareLetsTheProfileGoIdle(t *testing.T) {
