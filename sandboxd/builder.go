@@ -32,6 +32,7 @@ type builder struct {
 	building   sync.RWMutex // write-locked while the configuration changes
 	prepared   func() error // waits until the root that the sandboxes share is complete
 	config     *tosandboxd.ConfigureSandbox
+	changes    int // counts those of the configuration, and of the host's files
 	provisions *provisions
 	overlays   overlays
 
@@ -45,6 +46,7 @@ type builder struct {
 func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 	b.building.Lock()
 	defer b.building.Unlock()
+	b.changes++
 	if err := b.prepared(); err != nil {
 		return proto.OK{}, err
 	}
@@ -205,6 +207,7 @@ func (b *builder) add(s *sandbox) error {
 	}
 	b.lastID++
 	s.id = b.lastID
+	s.changes = b.changes
 	s.profile = b.proc.Profile
 	s.ended = make(chan struct{})
 	b.sandboxes[s.id] = s
