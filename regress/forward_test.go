@@ -24,12 +24,12 @@ if sys.argv[3] == "wait":
 
 // A forwarding is a hermesctl forward that runs.
 type forwarding struct {
-	t         *testing.T
+	t         testing.TB
 	pid       int
 	port, log string
 }
 
-func startForward(t *testing.T, cmd *exec.Cmd, sudoUID string) forwarding {
+func startForward(t testing.TB, cmd *exec.Cmd, sudoUID string) forwarding {
 	t.Helper()
 	log, err := os.Create(t.TempDir() + "/log")
 	check(t, err)
