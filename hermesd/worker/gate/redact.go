@@ -28,6 +28,7 @@ func (g *Gate) WithoutSecrets(text string) string {
 // MaskWhole passes a whole text through a filter such as Redacting.
 func MaskWhole(text string, filter func(io.Writer) io.WriteCloser) (string, error) {
 	var masked strings.Builder
+	masked.Grow(len(text))
 	out := filter(&masked)
 	_, err := io.WriteString(out, text)
 	closeErr := out.Close()
