@@ -133,6 +133,7 @@ func (c Caller) showHits(ctx context.Context, hits []hit, root string, skip, lim
 			n += len(h.lines)
 			continue
 		}
+		h.lines = h.lines[:min(len(h.lines), skip+limit+1-n)] // the mask of a line depends on none after it
 		for i, line := range c.redactHit(ctx, h, root) {
 			n++
 			if n > skip+limit || page.Len() > MaxPage {
