@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"hermesd/hermesd/worker/gate"
 	"hermesd/privsep"
 	"hermesd/privsep/lib/privacy"
@@ -120,6 +122,9 @@ func (c *Client) DiffCheckpoint(m toworker.DiffCheckpoint) (proto.OK, error) {
 	return ask(h, tocheckpoint.Compare{Terms: h.terms, Query: m.Query})
 }
 
+// maxRedacting is how many files are redacted at once, so that they share the waits for secretd.
+const maxRedacting = 16
+
 // ReadCheckpointDiff redacts whole files, since a hunk may hold only a part of a secret.
 func (c *Client) ReadCheckpointDiff(toworker.ReadCheckpointDiff) ([]tocheckpoint.FileChange, error) {
 	c.mu.Lock()
@@ -128,10 +133,16 @@ func (c *Client) ReadCheckpointDiff(toworker.ReadCheckpointDiff) ([]tocheckpoint
 		return nil, errors.New("no diff has been begun")
 	}
 	page, err := ask(c.diff, tocheckpoint.ReadDiff{})
+	var redacting errgroup.Group
+	redacting.SetLimit(maxRedacting)
 	for i := range page {
-		page[i].Path = c.keeper.host.Redact(page[i].Path)
-		page[i].Old = []byte(c.keeper.redact(string(page[i].Old)))
-		page[i].New = []byte(c.keeper.redact(string(page[i].New)))
+		redacting.Go(func() error {
+			page[i].Path = c.keeper.host.Redact(page[i].Path)
+			page[i].Old = []byte(c.keeper.redact(string(page[i].Old)))
+			page[i].New = []byte(c.keeper.redact(string(page[i].New)))
+			return nil
+		})
 	}
+	_ = redacting.Wait() // a text that cannot be redacted is withheld
 	return page, err
 }
