@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/spool"
 	"hermesd/ctl/cli/steps"
+	"hermesd/privsep"
 	"hermesd/privsep/lib/tarcopy"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -69,6 +71,8 @@ func cp(c *cli.Client, args cli.Args) error {
 	}
 	return runTool(c, req, func(s toinit.Streams) func(*toclient.Exit) error {
 		steps.Begin("copying")
+		widen(s.Stdin)
+		widen(s.Stdout)
 		done := make(chan error, 1)
 		go func() {
 			done <- transfer(s)
@@ -77,6 +81,11 @@ func cp(c *cli.Client, args cli.Args) error {
 		}()
 		return func(exit *toclient.Exit) error { return noteInterruption(exit, <-done) }
 	})
+}
+
+// widen lets the writer of a pipe get a whole buffer ahead of its reader.
+func widen(pipe *os.File) {
+	_, _ = unix.FcntlInt(uintptr(privsep.Fd(pipe)), unix.F_SETPIPE_SZ, 2*tarcopy.BufferSize) // a small one is only slower
 }
 
 // noteInterruption adds a note if a signal ended the sandbox's side of a copy. It returns the error of
@@ -94,10 +103,11 @@ func noteInterruption(exit *toclient.Exit, err error) error {
 }
 
 func sendFiles(archive io.Writer, source string) error {
-	err := tarcopy.Pack(archive, source, func(path string) {
+	buffered := bufio.NewWriterSize(archive, tarcopy.BufferSize)
+	err := tarcopy.Pack(buffered, source, func(path string) {
 		cli.Complain(proto.Error{Text: path + " is not a file, and is left out"})
 	})
-	if errors.Is(err, unix.EPIPE) {
+	if err = cmp.Or(err, buffered.Flush()); errors.Is(err, unix.EPIPE) {
 		return nil // the other side has all that it wants, or has said why not
 	}
 	return err
@@ -108,7 +118,8 @@ func receiveFiles(archive *os.File, destination, source string) error {
 	if destination == spool.Stream {
 		err = receiveToOutput(archive, source)
 	} else {
-		err = tarcopy.Unpack(steps.Reader(archive, "copying", 0), destination, source)
+		buffered := bufio.NewReaderSize(steps.Reader(archive, "copying", 0), tarcopy.BufferSize)
+		err = tarcopy.Unpack(buffered, destination, source)
 	}
 	if err != nil {
 		return err

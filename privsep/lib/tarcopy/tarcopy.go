@@ -68,7 +68,19 @@ func packFile(archive *tar.Writer, h *tar.Header, path string) error {
 	if err := archive.WriteHeader(h); err != nil {
 		return err
 	}
-	_, err = io.CopyN(archive, f, h.Size)
+	return copyContents(archive, f, h.Size)
+}
+
+// BufferSize is how much of a file moves at once. It suits the buffers around a stream too.
+const BufferSize = 256 << 10
+
+// copyContents is io.CopyN, with a buffer that fits the file.
+func copyContents(to io.Writer, from io.Reader, size int64) error {
+	buffer := make([]byte, min(max(size, 1), BufferSize))
+	n, err := io.CopyBuffer(struct{ io.Writer }{to}, io.LimitReader(from, size), buffer)
+	if err == nil && n < size {
+		return io.EOF
+	}
 	return err
 }
 
@@ -119,7 +131,8 @@ func Unpack(r io.Reader, destination, name string) error {
 
 func unpackTree(top *os.Root, archive *tar.Reader) error {
 	var dirs []*tar.Header
-	lastParent := "."
+	parent := lastDir{top: top}
+	defer parent.close()
 	for {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -129,12 +142,10 @@ func unpackTree(top *os.Root, archive *tar.Reader) error {
 			return err
 		}
 		h.Name = filepath.Clean(h.Name) // so that its directory and its last part name the same file as the whole
-		// tar(1) makes no entries for the directories that lead to its operand.
-		if parent := filepath.Dir(h.Name); parent != lastParent && filepath.IsLocal(parent) {
-			_ = top.MkdirAll(parent, 0o700) // the entry then fails, and says why
-			lastParent = parent
+		if err := parent.enter(filepath.Dir(h.Name)); err != nil {
+			return fmt.Errorf("%s: %w", filepath.Join(top.Name(), h.Name), cmp.Or(errors.Unwrap(err), err))
 		}
-		if err := unpackEntry(top, h.Name, h, archive); err != nil {
+		if err := unpackEntry(parent.root, filepath.Base(h.Name), h, archive); err != nil {
 			return err
 		}
 		if h.Typeflag == tar.TypeDir {
@@ -148,6 +159,41 @@ func unpackTree(top *os.Root, archive *tar.Reader) error {
 	}
 	return nil
 }
+
+// A lastDir keeps a directory below top open for as long as the entries are in it.
+type lastDir struct {
+	top, root *os.Root
+	name      string
+}
+
+func (d *lastDir) enter(name string) (err error) {
+	if name == d.name {
+		return nil
+	}
+	if !filepath.IsLocal(name) {
+		return errOutside
+	}
+	d.close()
+	d.name = name
+	inside := name + "/." // or OpenRoot would open a device or a FIFO of that name
+	d.root, err = d.top.OpenRoot(inside)
+	// tar(1) makes no entries for the directories that lead to its operand.
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := d.top.MkdirAll(name, 0o700); err != nil {
+			return err
+		}
+		d.root, err = d.top.OpenRoot(inside)
+	}
+	return err
+}
+
+func (d *lastDir) close() {
+	if d.root != nil {
+		d.root.Close()
+	}
+}
+
+var errOutside = errors.New("it is outside the copy")
 
 // unpackEntry replaces name in one step, so it neither writes through a link that is there
 // nor leaves half a file.
@@ -200,17 +246,17 @@ func checkReplaceable(path string, old fs.FileInfo, h *tar.Header) error {
 // unpackFile makes a file or a symlink.
 func unpackFile(root *os.Root, name string, old fs.FileInfo, h *tar.Header, contents io.Reader) error {
 	if !filepath.IsLocal(name) {
-		return errors.New("it is outside the copy")
+		return errOutside
 	}
-	dir, err := root.OpenFile(filepath.Dir(name), unix.O_PATH|unix.O_DIRECTORY, 0)
+	dir, err := root.OpenFile(".", unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	if h.Typeflag == tar.TypeSymlink {
-		return atomicfile.Symlink(dir, filepath.Base(name), h.Linkname)
+		return atomicfile.Symlink(dir, name, h.Linkname)
 	}
-	f, err := atomicfile.Create(dir, filepath.Base(name), fs.FileMode(h.Mode))
+	f, err := atomicfile.Create(dir, name, fs.FileMode(h.Mode))
 	if err != nil {
 		return err
 	}
@@ -220,7 +266,7 @@ func unpackFile(root *os.Root, name string, old fs.FileInfo, h *tar.Header, cont
 			return err
 		}
 	}
-	if _, err := io.Copy(f, contents); err != nil {
+	if err := copyContents(f, contents, h.Size); err != nil {
 		return err
 	}
 	if err := f.SetModTime(h.ModTime); err != nil {

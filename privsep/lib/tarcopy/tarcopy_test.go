@@ -3,10 +3,13 @@ package tarcopy
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // FuzzUnpackStaysInside gives Unpack what Pack never writes: a symlink, and then a file
@@ -36,4 +39,24 @@ func FuzzUnpackStaysInside(f *testing.F) {
 			t.Errorf("beside the copy there is %v, and the file outside holds %q", entries, text)
 		}
 	})
+}
+
+// Opening the FIFO would wait for good, and opening a device may act on it.
+func TestUnpackOpensNoSpecialFileAsADirectory(t *testing.T) {
+	top := t.TempDir()
+	if err := unix.Mkfifo(top+"/fifo", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var stream bytes.Buffer
+	w := tar.NewWriter(&stream)
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "."})
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "new/deep/file", Mode: 0o600})
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "fifo/file"})
+	_ = w.Close()
+	if err := Unpack(&stream, top, "."); !errors.Is(err, unix.ENOTDIR) {
+		t.Errorf("the error is %v", err)
+	}
+	if _, err := os.Stat(top + "/new/deep/file"); err != nil {
+		t.Error(err)
+	}
 }

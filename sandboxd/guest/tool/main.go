@@ -53,7 +53,7 @@ func main() {
 		err = tarcopy.Pack(out, args[1], leftOut)
 	case "unpack":
 		atomicfile.AbandonOnSignal()
-		err = tarcopy.Unpack(os.Stdin, args[1], args[2])
+		err = tarcopy.Unpack(bufio.NewReaderSize(os.Stdin, tarcopy.BufferSize), args[1], args[2])
 	case "write":
 		log.SetPrefix("") // an agent reads it
 		atomicfile.AbandonOnSignal()
