@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -34,6 +35,7 @@ func BenchmarkTools(b *testing.B) {
 		{"patch", 100, "KB", "sed", patchingFile},
 		{"search-rare", 1000, "files", "grep", searchingFor("file 77$")},
 		{"search-common", 100, "files", "grep", searchingFor("line")},
+		{"search-one-file", 100, "KB", "grep", searchingFile},
 		{"terminal", 10, "MB", "bash", printingMuch},
 		{"skills_list", 50, "skills", "cat", listingSkills},
 		{"mcp", 10, "KB", "", callingMCP},
@@ -82,8 +84,17 @@ func searchingFor(pattern string) func(profile, int) dailyRun {
 	}
 }
 
+func searchingFile(p profile, kilobytes int) dailyRun {
+	twinFiles(p, kilobytes)
+	return dailyRun{
+		ours: func() { p.tool("search_files", "pattern", "compute").ok().says("there are more") },
+		peer: p.hostScript("LC_ALL=C grep -HnP compute file"),
+	}
+}
+
 func printingMuch(p profile, megabytes int) dailyRun {
-	script := fmt.Sprintf("yes a line of a build log | head -c %dM", megabytes)
+	twinFiles(p, 1<<10)
+	script := "cat" + strings.Repeat(" file", megabytes)
 	return dailyRun{
 		ours: func() { p.terminal(script).ok().says("bytes are left out") },
 		peer: p.hostScript(script + " | tail -c 24K"),
@@ -152,7 +163,6 @@ func withLongSession(p profile, length int) (session string) {
 
 func continuingSession(p profile, messages int) dailyRun {
 	withLongSession(p, messages)
-	// The agent retells only prompts, so each must end as its answer does.
 	return dailyRun{ours: func() { p.chatOn("say hello").prints("hello") }}
 }
 
@@ -212,15 +222,21 @@ func listingCards(p profile, cards int) dailyRun {
 }
 
 // botRounds gives each round a chat of its own, whose agent runs, since a chat takes only a few messages at once.
-func botRounds(p profile, round func(b *chatBot, user string)) dailyRun {
+func botRounds(p profile, m platforms.Message, answer string) dailyRun {
 	b := p.scripted().ownBot(platforms.Telegram(), "TELEGRAM_ALLOWED_USERS=1,11,111")
-	var user string
 	return dailyRun{
 		reset: func() {
-			user += "1"
-			b.asks(user, "say hello", "hello")
+			m.From += "1"
+			b.asks(m.From, "say hello", "hello")
 		},
-		ours: func() { round(b, user) },
+		ours: func() {
+			b.Say(m)
+			// The pauses of hears alone would grow longer than what is timed.
+			for began := time.Now(); len(b.repliesIn(m.From)) == 1 && time.Since(began) < patience; {
+				time.Sleep(time.Millisecond)
+			}
+			b.hears(m.From, answer)
+		},
 	}
 }
 
@@ -228,22 +244,16 @@ func botRounds(p profile, round func(b *chatBot, user string)) dailyRun {
 func botReplying(p profile, kilobytes int) dailyRun {
 	const section = "## A step\n\nRun **this** with `make`, as [the guide](https://example.com/) says:\n\n- one\n- two\n\n"
 	p.pipe(strings.Repeat(section, kilobytes<<10/len(section)), "cp", "-", ":reply.md").ok()
-	return botRounds(p, func(b *chatBot, user string) { b.asks(user, "sh cat reply.md", "A step") })
+	return botRounds(p, platforms.Message{Text: "sh cat reply.md"}, "A step")
 }
 
 func botReceivingFile(p profile, megabytes int) dailyRun {
-	file := make([]byte, megabytes*1_000_000)
-	return botRounds(p, func(b *chatBot, user string) {
-		b.Say(platforms.Message{From: user, Text: "say here", File: file})
-		b.hears(user, "Attached file")
-	})
+	return botRounds(p, platforms.Message{Text: "say here", File: make([]byte, megabytes*1_000_000)}, "Attached file")
 }
 
 func botSendingFile(p profile, megabytes int) dailyRun {
 	p.sh(largeFileScript("file.zip", megabytes)).ok()
-	return botRounds(p, func(b *chatBot, user string) {
-		b.asks(user, "say MEDIA:/workspace/file.zip", `^\[file.zip\]$`)
-	})
+	return botRounds(p, platforms.Message{Text: "say MEDIA:/workspace/file.zip"}, `^\[file.zip\]$`)
 }
 
 func dockerPrinting(p profile, megabytes int) dailyRun {
