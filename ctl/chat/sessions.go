@@ -1,8 +1,10 @@
 package chat
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -109,12 +111,13 @@ func showSession(c *cli.Client, args cli.Args) error {
 	if c.JSON {
 		return cli.Show(c, all, nil)
 	}
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	// The text is indented, so that none of it can pass for a heading.
 	for _, m := range all.History {
 		text := strings.ReplaceAll(cli.EscapeText(strings.TrimSpace(m.Text)), "\n", "\n    ")
-		fmt.Printf("%s %s\n    %s\n", m.Time.Local().Format(time.DateTime), m.Role, text)
+		fmt.Fprintf(out, "%s %s\n    %s\n", m.Time.Local().Format(time.DateTime), m.Role, text)
 	}
-	return nil
+	return out.Flush()
 }
 
 func searchSessions(c *cli.Client, args cli.Args) error {
