@@ -242,7 +242,7 @@ func botRounds(p profile, m platforms.Message, answer string) dailyRun {
 
 // botReplying times a reply in Markdown up to its first part. The platform's limits pace the others.
 func botReplying(p profile, kilobytes int) dailyRun {
-	const section = "## A step\n\nRun **this** with `make`, as [the guide](https://example.com/) says:\n\n- one\n- two\n\n"
+	const section = "## A step\n\nRun **this** with `make`, as [the guide](https://a.test/) says:\n\n- one\n- two\n\n"
 	p.pipe(strings.Repeat(section, kilobytes<<10/len(section)), "cp", "-", ":reply.md").ok()
 	return botRounds(p, platforms.Message{Text: "sh cat reply.md"}, "A step")
 }

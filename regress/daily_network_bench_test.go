@@ -53,10 +53,12 @@ func cloningOverSSH(p profile, megabytes int) dailyRun {
 
 func uploadingSigned(p profile, megabytes int) dailyRun {
 	const host = "store.test"
-	store := p.internet().site(host, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+	discard := func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+	store := p.internet().site(host, discard)
 	p.set("egress.allow", "["+host+"]").storeAWSKey(host)
 	p.sh(largeFileScript("file", megabytes)).ok()
-	const upload = curlSigning + "signed s3 -f --http1.1 -H x-amz-content-sha256:UNSIGNED-PAYLOAD https://" + host + "/b/file"
+	const upload = curlSigning +
+		"signed s3 -f --http1.1 -H x-amz-content-sha256:UNSIGNED-PAYLOAD https://" + host + "/b/file"
 	return dailyRun{
 		ours: p.sandboxScript(upload + " -T file"),
 		peer: p.hostScript(fmt.Sprintf("AWS_ACCESS_KEY_ID=%s AWS_SECRET_ACCESS_KEY=%s\n", awsID, awsSecret) +

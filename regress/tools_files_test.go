@@ -46,6 +46,9 @@ func TestFileTools(t *testing.T) {
 		p.tool("read_file", "path", name).exits(1).says(why)
 	}
 	p.tool("write_file", "path", "dir/", "content", "").exits(1).says("names no file")
+	p.sh("seq 9 >/tmp/digits").ok()
+	p.tool("search_files", "pattern", ".", "path", "/tmp/digits", "offset", "3", "limit", "2").
+		prints("/tmp/digits:4:4\n/tmp/digits:5:5\n[there are more; go on with offset 5]")
 	p.tool("search_files", "pattern", "(").exits(1).says("parenthesis")
 	p.tool("search_files", "pattern", "new", "path", "link", "context", "1").
 		prints("/workspace/latin:1-caf\uFFFD\n/workspace/latin:2:new")

@@ -83,9 +83,9 @@ func cp(c *cli.Client, args cli.Args) error {
 	})
 }
 
-// widen lets the writer of a pipe get a whole buffer ahead of its reader.
+// widen lets the writer of a pipe get a whole buffer ahead of its reader. If that fails, the copy is only slower.
 func widen(pipe *os.File) {
-	_, _ = unix.FcntlInt(uintptr(privsep.Fd(pipe)), unix.F_SETPIPE_SZ, 2*tarcopy.BufferSize) // a small one is only slower
+	_, _ = unix.FcntlInt(uintptr(privsep.Fd(pipe)), unix.F_SETPIPE_SZ, 2*tarcopy.BufferSize)
 }
 
 // noteInterruption adds a note if a signal ended the sandbox's side of a copy. It returns the error of
