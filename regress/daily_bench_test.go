@@ -85,17 +85,17 @@ const changeScript = `find tree -type f | while read -r f; do echo changed >>"$f
 // BenchmarkDeveloper times the commands with which a developer works on a profile's files and servers.
 func BenchmarkDeveloper(b *testing.B) {
 	timeDailyTasks(b, []dailyTask{
-		{"cp-in-file", 20, "MB", "cp", copyingIn(largeFileScript)},
-		{"cp-out-file", 20, "MB", "cp", copyingOut(largeFileScript)},
-		{"cp-in-tree", 500, "files", "cp", copyingIn(treeScript)},
-		{"cp-out-tree", 500, "files", "cp", copyingOut(treeScript)},
+		{"cp-in-file", 10, "MB", "cp", copyingIn(largeFileScript)},
+		{"cp-out-file", 10, "MB", "cp", copyingOut(largeFileScript)},
+		{"cp-in-tree", 300, "files", "cp", copyingIn(treeScript)},
+		{"cp-out-tree", 300, "files", "cp", copyingOut(treeScript)},
 		{"forward-download", 50, "MB", "direct", func(p profile, n int) dailyRun { return forwarded(p, 1, n<<20) }},
-		{"forward-connect", 100, "times", "direct", func(p profile, n int) dailyRun { return forwarded(p, n, 1) }},
-		{"try", 200, "files", "host", trying},
-		{"try-diff", 200, "files", "diff", diffingTry},
-		{"try-keep", 200, "files", "cp", keepingTry},
-		{"checkpoint-diff", 200, "files", "git", diffingCheckpoint},
-		{"checkpoint-restore", 200, "files", "git", restoringCheckpoint},
+		{"forward-connect", 50, "times", "direct", func(p profile, n int) dailyRun { return forwarded(p, n, 1) }},
+		{"try", 100, "files", "host", trying},
+		{"try-diff", 100, "files", "diff", diffingTry},
+		{"try-keep", 100, "files", "cp", keepingTry},
+		{"checkpoint-diff", 100, "files", "git", diffingCheckpoint},
+		{"checkpoint-restore", 100, "files", "git", restoringCheckpoint},
 	})
 }
 

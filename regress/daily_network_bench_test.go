@@ -12,9 +12,9 @@ import (
 func BenchmarkClients(b *testing.B) {
 	timeDailyTasks(b, []dailyTask{
 		{"dns", 100, "lookups", "direct", lookingUp},
-		{"git-clone-ssh", 2, "MB", "direct", cloningOverSSH},
-		{"aws-upload", 20, "MB", "direct", uploadingSigned},
-		{"postgres", 5, "logins", "direct", loggingIntoPostgres},
+		{"git-clone-ssh", 1, "MB", "direct", cloningOverSSH},
+		{"aws-upload", 10, "MB", "direct", uploadingSigned},
+		{"postgres", 2, "logins", "direct", loggingIntoPostgres},
 	})
 }
 
