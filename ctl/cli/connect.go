@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 )
@@ -61,10 +60,7 @@ func (c *Client) Connect() error {
 		return err
 	}
 	c.Control = privsep.NewChan(conn, "hermesd", "")
-	go func() {
-		stack.Grow()
-		_ = c.Control.Serve(nil)
-	}()
+	go func() { _ = c.Control.Serve(nil) }()
 	return nil
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tocontrol"
@@ -41,14 +40,10 @@ func (c *Client) Attach(table ...privsep.Handler) (*Worker, error) {
 			_, err := Ask(c, tocontrol.Attach{Profile: c.Profile, Channel: theirs})
 			return err
 		})
-		go func() {
-			stack.Grow()
-			_ = s.admission()
-		}()
+		go func() { _ = s.admission() }()
 	}
 	go func() {
 		defer close(s.Done)
-		stack.Grow()
 		_ = s.Serve(append(table, privsep.Note(func(_ *privsep.Chan, why proto.Error) {
 			s.dismissal = &why
 			s.Close()

@@ -16,7 +16,6 @@ import (
 	"hermesd/ctl/cli"
 	"hermesd/ctl/cli/approval"
 	"hermesd/ctl/cli/relay"
-	"hermesd/ctl/cli/stack"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/toclient"
@@ -69,10 +68,7 @@ func (l Left) Unwrap() error { return l.Status }
 // Follow returns when the work has ended, with its cli.ExitStatus unless that is 0, or else with a Left.
 func (w *Watch) Follow(signals <-chan os.Signal) error {
 	shown := make(chan error, 1)
-	go func() { // apart, since it may be stuck behind a pager
-		stack.Grow()
-		shown <- w.show()
-	}()
+	go func() { shown <- w.show() }() // apart, since it may be stuck behind a pager
 	cancels := w.Cancels && w.work.Controls
 	for {
 		select {
