@@ -148,8 +148,11 @@ func unpackTree(top *os.Root, archive *tar.Reader) error {
 		if err := unpackEntry(parent.root, filepath.Base(h.Name), h, archive); err != nil {
 			return err
 		}
-		if h.Typeflag == tar.TypeDir {
+		switch h.Typeflag {
+		case tar.TypeDir:
 			dirs = append(dirs, h)
+		case tar.TypeSymlink: // it may have replaced one that led to the directory
+			parent.close()
 		}
 	}
 	for _, h := range slices.Backward(dirs) { // now that nothing more is written in them
@@ -191,6 +194,8 @@ func (d *lastDir) close() {
 	if d.root != nil {
 		d.root.Close()
 	}
+	d.root = nil
+	d.name = ""
 }
 
 var errOutside = errors.New("it is outside the copy")

@@ -60,3 +60,23 @@ func TestUnpackOpensNoSpecialFileAsADirectory(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// The old file's ACL and the right to write it are looked up by path, which must not lead out of the copy.
+func TestUnpackNoticesThatItHasReplacedALinkOnItsPath(t *testing.T) {
+	top, outside := t.TempDir(), t.TempDir()
+	var stream bytes.Buffer
+	w := tar.NewWriter(&stream)
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "."})
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "link", Linkname: "."})
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "link/link", Linkname: outside})
+	_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "link/file", Mode: 0o600})
+	_ = w.Close()
+	if err := Unpack(&stream, top, "."); err == nil {
+		t.Error("a path that leads out of the copy was accepted")
+	}
+	for _, dir := range []string{top, outside} {
+		if _, err := os.Lstat(dir + "/file"); err == nil {
+			t.Errorf("%s has the file", dir)
+		}
+	}
+}
