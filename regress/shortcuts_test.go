@@ -119,6 +119,15 @@ func TestASpareWithAMovedMountIsNotUsed(t *testing.T) {
 	p.shIn("--fresh", "test ! -e ~/.hermes/skills/planted && ! touch ~/.hermes/skills/new").ok()
 }
 
+func TestASpareThatLacksSomethingIsNotUsed(t *testing.T) {
+	p := startDaemon(t).profile("p", "terminal.container_memory", "128Mi") // so /tmp belongs on the disk
+	obstacle := p.path(proto.ScratchDir)
+	writeFile(t, obstacle, "") // no directory can be made there, as on a full disk
+	p.awaitSpare()
+	check(t, os.Remove(obstacle))
+	p.shIn("--fresh", "stat -c %d /tmp /workspace | uniq | wc -l").prints("1")
+}
+
 func TestNoSandboxIsBuiltAheadPastTheLimit(t *testing.T) {
 	p := startDaemon(t).profile("p", "terminal.max_sandboxes", "1")
 	// The name of a command's cgroup begins with the number of its sandbox.

@@ -20,7 +20,7 @@ func (b *builder) claimSandbox(m tosandboxd.ClaimSandbox) (current bool, err err
 	b.mu.Lock()
 	s := b.sandboxes[m.ID]
 	b.mu.Unlock()
-	if s == nil || s.job != "" || s.changes != b.changes {
+	if s == nil || s.job != "" || s.makeshift || s.changes != b.changes {
 		return false, nil
 	}
 	l, err := b.provisions.layOut(s)

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"log"
 	"os"
 	"path"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"hermesd/sandboxd/internal/imagefiles"
 	"hermesd/sandboxd/internal/truststore"
@@ -16,7 +19,7 @@ func (l *layout) prepareImage(s *sandbox, overlays *overlays) (err error) {
 	if s.shape.Layer != "" {
 		dir = path.Join(imageLayers, path.Join("/", s.shape.Layer), l.image.id)
 	}
-	l.root, err = overlays.acquire(s, withTrustLayer(l.image), dir)
+	l.root, err = overlays.acquire(s, s.withTrustLayer(l.image), dir)
 	if err != nil {
 		return err
 	}
@@ -25,7 +28,7 @@ func (l *layout) prepareImage(s *sandbox, overlays *overlays) (err error) {
 
 // withTrustLayer returns the lower directories of an overlay on an image. With no room for the layer, that is the
 // image alone: a sandbox must start on a full disk, and most clients go by the environment.
-func withTrustLayer(im *image) string {
+func (s *sandbox) withTrustLayer(im *image) string {
 	// It is on the disk. An overlay of two file systems would show two devices, and mislead du -x.
 	layer := scratchDir + "/" + thisRun + ".trust." + digest(im.id)
 	err := os.MkdirAll(scratchDir, 0o700)
@@ -34,6 +37,7 @@ func withTrustLayer(im *image) string {
 	}
 	if err != nil {
 		log.Printf("image %s: its own bundle lacks the profile's authorities: %v", im.name, err)
+		s.makeshift = true
 		return im.path
 	}
 	return layer + ":" + im.path
@@ -61,6 +65,9 @@ func (l *layout) copyCoveredDirs(s *sandbox, overlays *overlays) error {
 		}
 		if err := imagefiles.Copy(image, p.Target, p.from); err != nil { // lack of room must not keep it from starting
 			log.Printf("sandbox %d lacks some of its image's %s: %v", s.id, p.Target, err)
+			if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) { // any other would meet the next one too
+				s.makeshift = true
+			}
 		}
 	}
 	return nil

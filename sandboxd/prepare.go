@@ -53,6 +53,7 @@ func (l *layout) prepare(s *sandbox, overlays *overlays) error {
 	if l.image != nil && !l.removeOnly {
 		if err := imagefiles.AmendEtc(l.root); err != nil { // it starts without, so that a full disk can be cleared
 			log.Printf("image %s: %v", l.image.name, err)
+			s.makeshift = true
 		}
 	}
 	if s.shape.Try != "" {

@@ -33,6 +33,7 @@ type sandbox struct {
 	ended    chan struct{}
 
 	tmpOnDisk bool // for as long as it lasts, whatever the settings become
+	makeshift bool // its build went on without something, as on a full disk
 
 	hasSSHAgent bool
 

@@ -36,6 +36,7 @@ func (b *builder) offerSSHAgent(s *sandbox) {
 	if s.shape.Image != "" && !s.shape.RemoveOnly {
 		if err := sshconfig.AmendImage(s.root); err != nil {
 			log.Printf("sandbox %d: its image lacks the settings for ssh: %v", s.id, err)
+			s.makeshift = true
 		}
 	}
 	listener, err := s.listenForSSH()

@@ -49,6 +49,7 @@ func (f *provisions) wantsTmpOnDisk(shape tosandboxd.Shape) bool {
 func (s *sandbox) makeDiskTmp() {
 	if err := tmpdir.Make(s.scratch()); err != nil {
 		log.Printf("sandbox %d has its temporary directories in memory: %v", s.id, err)
+		s.makeshift = true
 		return
 	}
 	s.tmpOnDisk = true
