@@ -287,6 +287,7 @@ func storePeople(p profile) {
 
 func checkPeople(p profile) {
 	b, env := p.serveBot(platforms.Telegram())
+	p.set("egress.tunnel", "api.telegram.org")                                   // or the bot would verify the stored authority
 	b.Say(slices.Repeat([]platforms.Message{{From: "9", Text: "hello"}}, 10)...) // the bot remembers its offset
 	p.loadEnv(env...).ok()
 	b.awaitState(tobot.BotConnected)

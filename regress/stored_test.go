@@ -98,17 +98,19 @@ func daemonAtNeutralPath(t *testing.T) *daemon {
 }
 
 // keepFromExpiring moves to the year 2200 what hermesd drops by its age, whatever the settings are.
+// A bot may hold a message that the inbox has had, and that would be answered again once it is forgotten.
 func keepFromExpiring(d *daemon) {
 	const script = `import glob, sqlite3, sys
 seconds = 7258118400
 for name, statement in {
 	"*/db/work.db": f"UPDATE work SET stored = {seconds * 10**6} + id",
-	"*/db/gateway.db": f"UPDATE outbox SET posted = {seconds * 10**3}, due = 0",
+	"*/db/gateway.db": f"""UPDATE outbox SET posted = {seconds * 10**3}, due = 0;
+		UPDATE inbox SET received = {seconds * 10**3}; UPDATE bots SET debt = 0""",
 	"team/db/pairing.db": f"UPDATE requests SET created = {seconds * 10**9}",
 }.items():
 	for path in glob.glob(sys.argv[1] + "/profiles/" + name):
 		db = sqlite3.connect(path, isolation_level=None)
-		db.execute(statement)
+		db.executescript(statement)
 		db.close()`
 	run(d.t, exec.Command("/usr/bin/python3", "-c", script, d.root)).ok()
 }
