@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"time"
 
@@ -52,9 +53,11 @@ func (d *daemon) status(m toparent.Status) (toparent.Daemon, error) {
 func lastWritten(database string) time.Time {
 	var wal, file unix.Stat_t
 	logged := unix.Lstat(database+"-wal", &wal) == nil && wal.Size > 0
-	switch {
-	case unix.Lstat(database, &file) != nil:
+	switch err := unix.Lstat(database, &file); {
+	case errors.Is(err, unix.ENOENT):
 		return time.Time{}
+	case err != nil: // so that the profile is asked, and tells of its fault
+		return time.Now()
 	case logged && wal.Mtim.Nano() > file.Ctim.Nano():
 		return time.Unix(wal.Mtim.Unix())
 	}
