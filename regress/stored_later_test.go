@@ -124,7 +124,7 @@ func checkUsage(p profile) {
 	spent := func(calls int64, usd string) {
 		eventually(p.t, "the ledger has all calls", func() bool {
 			got := p.metered()
-			return got.Calls == calls && got.USD.String() == usd && got.Tokens.Input == calls*models.PerCall.Input
+			return got.Calls == calls && got.USD.String() == usd && got.Input == calls*models.PerCall.Input
 		})
 	}
 	spent(3, "0.3")

@@ -93,7 +93,7 @@ func daemonAtNeutralPath(t *testing.T) *daemon {
 	scratch := os.TempDir()
 	check(t, unix.Mount(scratch, neutral, "", unix.MS_BIND, ""))
 	check(t, os.Setenv("TMPDIR", neutral)) // a parallel test may not call t.Setenv
-	defer os.Setenv("TMPDIR", scratch)
+	defer func() { check(t, os.Setenv("TMPDIR", scratch)) }()
 	return newDaemon(t, "")
 }
 
