@@ -287,7 +287,8 @@ func storePeople(p profile) {
 
 func checkPeople(p profile) {
 	b, env := p.serveBot(platforms.Telegram())
-	p.set("egress.tunnel", "api.telegram.org")                                   // or the bot would verify the stored authority
+	// Otherwise the bot would verify the stored authority, which is valid only for a time.
+	p.set("egress.tunnel", "api.telegram.org")
 	b.Say(slices.Repeat([]platforms.Message{{From: "9", Text: "hello"}}, 10)...) // the bot remembers its offset
 	p.loadEnv(env...).ok()
 	b.awaitState(tobot.BotConnected)
