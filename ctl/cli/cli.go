@@ -48,6 +48,7 @@ type Client struct {
 	connecting sync.Mutex // questions from several sessions may connect at once
 	own        *Worker    // through which a tenant asks control about ownProfile
 	ownProfile string
+	mismatch   mismatch
 }
 
 // An ExitStatus ends hermesctl with nothing more to say.

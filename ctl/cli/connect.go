@@ -18,13 +18,16 @@ import (
 var ErrNotRunning = proto.Unavailable.Errorf("hermesd is not running")
 
 // errNotAdministrator is the refusal that a tenant meets at control's socket.
-var errNotAdministrator = permissionError{proto.Denied.Hinted("hermesctl whoami",
-	"permission denied: only an administrator can do this: root, or a member of daemon.admin_group")}
+var errNotAdministrator = reworded{proto.Denied.Hinted("hermesctl whoami",
+	"permission denied: only an administrator can do this: root, or a member of daemon.admin_group"), fs.ErrPermission}
 
-// A permissionError is fs.ErrPermission in other words.
-type permissionError struct{ error }
+// A reworded is cause in other words.
+type reworded struct {
+	error
+	cause error
+}
 
-func (e permissionError) Unwrap() []error { return []error{e.error, fs.ErrPermission} }
+func (e reworded) Unwrap() []error { return []error{e.error, e.cause} }
 
 // Ask sends control a request, and waits for as long as control is there.
 // A tenant's goes by way of the profile's worker, if a tenant may make it.
@@ -36,7 +39,9 @@ func Ask[R any](c *Client, req proto.Request[R]) (reply R, err error) {
 	if err != nil {
 		return reply, err
 	}
-	return privsep.CallContext(context.Background(), c.Control, req)
+	explain := c.Explainer(c.Control)
+	reply, err = privsep.CallContext(context.Background(), c.Control, req)
+	return reply, explain(err)
 }
 
 // Connect opens the channel to control, unless it is open. A tenant gets fs.ErrPermission.

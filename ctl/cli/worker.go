@@ -19,6 +19,7 @@ import (
 type Worker struct {
 	*privsep.Chan
 	Done      chan struct{} // closed once nothing more can arrive
+	client    *Client
 	dismissal *proto.Error
 	admission func() error // waits for control's answer
 }
@@ -33,6 +34,7 @@ func (c *Client) Attach(table ...privsep.Handler) (*Worker, error) {
 	s := &Worker{
 		Chan:      privsep.NewChan(ours, "the profile", ""),
 		Done:      make(chan struct{}),
+		client:    c,
 		admission: func() error { return nil },
 	}
 	if theirs != nil { // the first request need not wait for the answer
@@ -113,9 +115,10 @@ func (s *Worker) Lost() error {
 
 // Call sends the worker a request.
 func Call[R any](s *Worker, req proto.Request[R]) (R, error) {
+	explain := s.client.Explainer(s.Chan)
 	reply, err := privsep.CallContext(context.Background(), s.Chan, req)
 	if errors.Is(err, privsep.ErrGone) {
-		err = s.Lost()
+		err = explain(s.Lost())
 	}
 	return reply, err
 }

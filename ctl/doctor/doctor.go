@@ -66,6 +66,8 @@ func doctor(c *cli.Client, args cli.Args) error {
 	e.kernel()
 	if daemon, err := cli.Ask(c, toparent.Status{}); err != nil {
 		e.whyNotRunning(err)
+	} else if err := cli.CheckVersion(daemon.Version); err != nil {
+		e.fault("daemon", proto.ErrorFrom(err).Hint, "%v", err)
 	} else {
 		asked := e.askedAbout(daemon)
 		e.daemon(asked)

@@ -22,7 +22,7 @@ import (
 
 // A reach is the caller's way to the profiles: control for an administrator, and their own sockets for a tenant.
 type reach struct {
-	rundir  string
+	client  *cli.Client
 	control *privsep.Chan // nil for a tenant
 }
 
@@ -32,11 +32,11 @@ func connect(c *cli.Client) (reach, error) {
 		c.Control = nil
 	}
 	err := cli.IgnorePermission(c.Connect())
-	return reach{rundir: c.Rundir, control: c.Control}, err
+	return reach{client: c, control: c.Control}, err
 }
 
 func (r reach) socket(profile, suffix string) string {
-	return r.rundir + "/profiles/" + profile + suffix
+	return r.client.Rundir + "/profiles/" + profile + suffix
 }
 
 // profiles lists those that the caller may see or, unless only is empty, that one.
@@ -60,10 +60,11 @@ func (r reach) profiles(only string) ([]toparent.Profile, error) {
 
 func (r reach) allProfiles(ask toparent.Status) (list []toparent.Profile, err error) {
 	if r.control != nil {
+		explain := r.client.Explainer(r.control)
 		daemon, err := privsep.Call(r.control, ask)
-		return daemon.Profiles, err
+		return daemon.Profiles, explain(err)
 	}
-	sockets, err := os.ReadDir(r.rundir + "/profiles")
+	sockets, err := os.ReadDir(r.client.Rundir + "/profiles")
 	for _, socket := range sockets {
 		name, ok := strings.CutSuffix(socket.Name(), ".sock")
 		if !ok || unix.Access(r.socket(name, ".sock"), unix.W_OK) != nil { // connecting would start the profile
@@ -84,7 +85,9 @@ func (r reach) allProfiles(ask toparent.Status) (list []toparent.Profile, err er
 // activity waits for as long as the profile takes.
 func (r reach) activity(profile string) (answer tocontrol.Activity, err error) {
 	if r.control != nil {
-		return privsep.CallContext(context.Background(), r.control, tocontrol.ProfileActivity{Profile: profile})
+		explain := r.client.Explainer(r.control)
+		answer, err = privsep.CallContext(context.Background(), r.control, tocontrol.ProfileActivity{Profile: profile})
+		return answer, explain(err)
 	}
 	conn, err := privsep.Dial(r.socket(profile, proto.ActivitySocket))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ECONNREFUSED) {
@@ -106,17 +109,20 @@ func (r reach) activity(profile string) (answer tocontrol.Activity, err error) {
 // sessions starts a profile that is stopped.
 func (r reach) sessions(profile string, limit int) ([]toworker.SessionInfo, error) {
 	if r.control != nil {
-		return privsep.Call(r.control, tocontrol.ProfileSessions{Profile: profile, Limit: limit})
+		explain := r.client.Explainer(r.control)
+		list, err := privsep.Call(r.control, tocontrol.ProfileSessions{Profile: profile, Limit: limit})
+		return list, explain(err)
 	}
-	tenant := cli.Client{Rundir: r.rundir, Profile: profile}
+	tenant := cli.Client{Rundir: r.client.Rundir, Profile: profile}
 	worker, err := tenant.Attach()
 	if err != nil {
 		return nil, err
 	}
 	defer worker.Close()
+	explain := tenant.Explainer(worker.Chan)
 	list, err := privsep.Call(worker.Chan, toworker.ListSessions{Limit: limit})
 	if errors.Is(err, privsep.ErrGone) {
-		err = worker.Lost()
+		err = explain(worker.Lost())
 	}
 	return list, err
 }
