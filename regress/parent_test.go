@@ -179,14 +179,17 @@ func TestSecondInstanceIsRefused(t *testing.T) {
 	for _, args := range [][]string{{"-d"}, {"-d", "-s", d.dir + "/other"}, {"-d", "-r", d.dir + "/other-root"}} {
 		run(t, d.hermesd(args...)).exits(1).says("already running", "stop it first")
 	}
-	run(t, d.hermesd("-n")).prints("configuration OK")
+	run(t, d.hermesd("-n")).prints("configuration OK").says("the state directory: " + d.root).neverSays("not checked")
 	d.ctl("exec", "true").ok()
 }
 
 func TestCheckChangesNothing(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, "")
-	run(t, d.hermesd("-n")).prints("configuration OK")
+	run(t, d.hermesd("-n")).prints("configuration OK").
+		says("checked: the managed file: "+d.managed+"\n", "not checked: the state directory: "+d.root+" does not exist")
+	check(t, os.Mkdir(d.dir+"/empty", 0o755))
+	run(t, d.hermesd("-n", "-r", d.dir+"/empty")).prints("configuration OK").says("/empty is empty")
 	writeFile(t, d.managed, "egress:\n  alow: [a.test]\n")
 	for _, flag := range []string{"-n", "-d"} {
 		r := run(t, d.hermesd(flag)).exits(1).says(d.managed+":2:", "egress.allow")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 
+	"golang.org/x/sys/unix"
+
 	"hermesd/hermesd/parent/internal/jail"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
@@ -31,16 +33,51 @@ const (
 
 // checkConfiguration is hermesd -n. It changes nothing, so it is safe beside a running daemon.
 func checkConfiguration(o options) error {
+	check := checkOnServer
+	if o.offServer {
+		check = lint
+		if o.stateDir == defaultStateDir && (os.Geteuid() == 0 || unix.Access(o.stateDir, unix.R_OK) != nil) {
+			o.stateDir = ""
+		}
+	}
+	if err := check(o); err != nil {
+		return err
+	}
+	nameChecked(o)
+	fmt.Println("configuration OK")
+	return nil
+}
+
+// nameChecked says what a check has read. A path that does not exist passes, as before the first start it must.
+func nameChecked(o options) {
+	say := func(format string, args ...any) {
+		fmt.Fprintln(os.Stderr, proto.Printable(fmt.Sprintf(format, args...)))
+	}
+	if _, err := os.Stat(o.managed); err != nil {
+		say("not checked: the managed file: %s does not exist; name another with -f", o.managed)
+	} else {
+		say("checked: the managed file: %s", o.managed)
+	}
+	if o.stateDir == "" { // lint has said so
+		return
+	}
+	switch entries, err := os.ReadDir(o.stateDir); {
+	case err != nil:
+		say("not checked: the state directory: %s does not exist; name another with -r", o.stateDir)
+	case len(entries) == 0:
+		say("not checked: the state directory: %s is empty; name another with -r", o.stateDir)
+	default:
+		say("checked: the state directory: %s", o.stateDir)
+	}
+}
+
+func checkOnServer(o options) error {
 	s, err := readState(o)
 	if err != nil {
 		return err
 	}
 	d := &daemon{options: o, state: s}
-	if err := d.checkAtStart(allFiles); err != nil {
-		return err
-	}
-	fmt.Println("configuration OK")
-	return nil
+	return d.checkAtStart(allFiles)
 }
 
 // checkAtStart learns the pool and the mount roots, and prints what is wrong with the configuration.

@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"hermesd/privsep"
 	"hermesd/privsep/proto/tochild"
 )
@@ -18,9 +16,6 @@ const nobody = 65534
 
 // lint is hermesd -n on a machine that need not be the server. control does all of it, and never as root.
 func lint(o options) error {
-	if o.stateDir == defaultStateDir && (os.Geteuid() == 0 || unix.Access(o.stateDir, unix.R_OK) != nil) {
-		o.stateDir = ""
-	}
 	manifest, err := o.sealManifest()
 	if err != nil {
 		return err

@@ -127,9 +127,6 @@ func runMode(o options) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	if o.offServer {
-		return lint(o)
-	}
 	if o.checkOnly {
 		return checkConfiguration(o)
 	}

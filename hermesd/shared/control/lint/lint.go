@@ -61,7 +61,6 @@ func Run(args []string, check func(*Machine, tochild.Check) (tochild.Checked, er
 	if len(checked.Errors) > 0 {
 		return 1
 	}
-	fmt.Println("configuration OK")
 	return 0
 }
 
