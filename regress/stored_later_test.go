@@ -104,7 +104,8 @@ func storeTry(p profile) {
 // Unpacking has replaced every file, which only the stored baseline can tell.
 func checkTry(p profile) {
 	p.ctl("try", "diff").ok().says("+tried", "+closed", "gone/file")
-	p.ctl("try", "keep").fails().says("/workspace/file has also changed outside the try: it was replaced")
+	p.ctl("try", "keep").fails().says("/workspace/file has also changed outside the try: it was replaced",
+		"all of /workspace was replaced, as by a restore or a copy of the state directory", "try keep --force")
 	p.ctl("try", "keep", "--force").ok()
 	p.sh("cat file other; stat -c '%n %a' new/*; ls").prints("tried\nold\nnew/file 200\nfile\nnew\nother")
 }

@@ -27,6 +27,8 @@ type change struct {
 	conflict    conflict
 	// reportOnly marks a conflict at a path where nothing is left to do.
 	reportOnly bool
+	// top marks the conflict of the directory that the overlay covers, which is not the one that was tried.
+	top bool
 }
 
 // unstartedMark exists until a keep begins to make changes.
@@ -86,6 +88,7 @@ func compareOverlay(dir string) ([]change, error) {
 	}
 	if !top.now.SameFile(top.base.State) || top.base.Race != "" {
 		c.report(top, replaced)
+		c.changes[0].top = true
 	}
 	err = c.compareBelow(top, false)
 	return c.changes, err

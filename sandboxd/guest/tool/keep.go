@@ -57,6 +57,13 @@ func refuseConflicts(changes []change) error {
 	if more := len(refusals) - maxConflictsNamed; more > 0 {
 		refusals = append(refusals[:maxConflictsNamed], proto.Conflict.Errorf("and so have %d more", more))
 	}
+	// A baseline holds no contents, so it cannot tell a faithful copy from a file that was changed.
+	if at := slices.IndexFunc(changes, func(c change) bool { return c.top }); at >= 0 {
+		const hint = "read hermesctl try diff, and if it shows only what was tried, run hermesctl try keep --force"
+		const text = "nothing was kept: all of %s was replaced, as by a restore or a copy of the state directory, " +
+			"so even an untouched file counts as changed"
+		return errors.Join(append(refusals, proto.Hinted(hint, text, changes[at].path))...)
+	}
 	const hint = "hermesctl try diff shows the conflicts; hermesctl try keep --force overwrites them, " +
 		"and hermesctl try discard drops the try"
 	return errors.Join(append(refusals, proto.Hinted(hint, "nothing was kept"))...)
