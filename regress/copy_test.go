@@ -145,3 +145,25 @@ func TestCopyReplacesOnlyWhatItShould(t *testing.T) {
 		t.Errorf("the file that was replaced has the ACL %q: %v", got, err)
 	}
 }
+
+func TestCopyGoesOnPastWhatFails(t *testing.T) {
+	p := startDaemon(t).profile("coder")
+	p.sh("mkdir -p u/d u/e; for f in a b c e/f; do echo $f >u/$f; done; chmod 0 u/b u/d; chmod 555 u/e").ok()
+	p.ctl("cp", ":u", p.dir+"/out").exits(1).says("u/b: permission denied\n", "u/d: permission denied\n")
+	onHost := func(script string) result { return run(t, exec.Command("sh", "-ec", "cd $0; "+script, p.dir)) }
+	onHost("cat out/a out/c out/e/f; stat -c %A out/e | cut -c 1-4").prints("a\nc\ne/f\ndrwx")
+
+	// At either end, the rest follows a destination that is refused, and nothing goes through a symlink.
+	onHost("mkdir -p to/u/a to/u/aside; ln -s aside to/u/e").ok()
+	p.sh("chmod 700 u/b u/d; echo z >u/z; mkdir -p to/out/a").ok()
+	p.ctl("cp", ":u", p.dir+"/to").exits(1).says("u/a is a directory", "\nhermesctl: coder: "+p.dir+"/to/u/e is not a")
+	onHost("cat to/u/c to/u/z; ls to/u/aside").prints("c\nz")
+	p.ctl("cp", p.dir+"/out", ":to").exits(1).says("out/a is a directory")
+	p.sh("cat to/out/c").prints("c")
+
+	// Root reads every file, so a tenant sends the tree.
+	p.set("access.group", "4242")
+	onHost("touch out/b; chmod -R a+rX out; chmod 0 out/b").ok()
+	run(t, as(p.command("cp", p.dir+"/out", ":in"), 4242)).exits(1).says("out/b: permission denied")
+	p.sh("ls in; cat in/e/f").prints("a\nc\ne\ne/f")
+}

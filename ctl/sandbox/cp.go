@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -80,8 +81,21 @@ func cp(c *cli.Client, args cli.Args) error {
 			s.Stdin.Close()
 			s.Stdout.Close()
 		}()
-		return func(exit *toclient.Exit) error { return noteInterruption(exit, <-done) }
+		return func(exit *toclient.Exit) error { return noteInterruption(exit, lastOf(c, <-done)) }
 	})
+}
+
+// lastOf reports all but the last of the errors that a copy has joined, a line each, and returns the last.
+func lastOf(c *cli.Client, err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return err
+	}
+	all := joined.Unwrap()
+	for _, each := range all[:len(all)-1] {
+		cli.Fail(fmt.Errorf("%s: %w", c.Profile, each))
+	}
+	return all[len(all)-1]
 }
 
 // widen lets the writer of a pipe get a whole buffer ahead of its reader. If that fails, the copy is only slower.

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,15 +26,18 @@ import (
 
 // Pack writes the file or directory at source. A symlink is followed there, and nowhere
 // below. What is neither a file, a directory nor a symlink is passed to skipped.
+// What cannot be read is left out of an archive that is otherwise whole, and the errors are joined.
 func Pack(w io.Writer, source string, skipped func(path string)) error {
 	source, err := filepath.EvalSymlinks(source)
 	if err != nil {
 		return err
 	}
 	archive := tar.NewWriter(w)
+	var unread omissions
 	err = filepath.Walk(source, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
-			return err
+			unread.add(err)
+			return nil
 		}
 		h := &tar.Header{Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatGNU}
 		h.Name, _ = filepath.Rel(source, path)
@@ -42,27 +46,31 @@ func Pack(w io.Writer, source string, skipped func(path string)) error {
 			h.Typeflag = tar.TypeDir
 		case fs.ModeSymlink:
 			h.Typeflag = tar.TypeSymlink
-			h.Linkname, err = os.Readlink(path)
+			if h.Linkname, err = os.Readlink(path); err != nil {
+				unread.add(err)
+				return nil
+			}
 		case 0:
 			h.Typeflag = tar.TypeReg
 			h.Size = info.Size()
-			return packFile(archive, h, path)
+			return packFile(archive, h, path, &unread)
 		default:
 			skipped(path)
 			return nil
 		}
-		return cmp.Or(err, archive.WriteHeader(h))
+		return archive.WriteHeader(h)
 	})
 	if err != nil {
-		return err
+		return unread.join(stopped(err))
 	}
-	return archive.Close()
+	return unread.join(archive.Close())
 }
 
-func packFile(archive *tar.Writer, h *tar.Header, path string) error {
+func packFile(archive *tar.Writer, h *tar.Header, path string, unread *omissions) error {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return err
+		unread.add(err)
+		return nil
 	}
 	defer f.Close()
 	if err := archive.WriteHeader(h); err != nil {
@@ -86,6 +94,7 @@ func copyContents(to io.Writer, from io.Reader, size int64) error {
 
 // Unpack reads what Pack wrote for a source called name. As with cp -R, the copy goes
 // inside destination if that is a directory, and otherwise becomes it.
+// The rest of a tree is copied past an entry that is refused, and the errors are joined.
 func Unpack(r io.Reader, destination, name string) error {
 	if info, err := os.Stat(destination); err == nil && info.IsDir() {
 		if name = filepath.Base(name); name != ".." && name != "/" {
@@ -130,37 +139,57 @@ func Unpack(r io.Reader, destination, name string) error {
 }
 
 func unpackTree(top *os.Root, archive *tar.Reader) error {
-	var dirs []*tar.Header
-	parent := lastDir{top: top}
-	defer parent.close()
+	t := &tree{parent: lastDir{top: top}}
+	defer t.parent.close()
+	var refused omissions
 	for {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = t.unpack(h, archive)
 		}
-		h.Name = filepath.Clean(h.Name) // so that its directory and its last part name the same file as the whole
-		if err := parent.enter(filepath.Dir(h.Name)); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Join(top.Name(), h.Name), cmp.Or(errors.Unwrap(err), err))
-		}
-		if err := unpackEntry(parent.root, filepath.Base(h.Name), h, archive); err != nil {
-			return err
-		}
-		switch h.Typeflag {
-		case tar.TypeDir:
-			dirs = append(dirs, h)
-		case tar.TypeSymlink: // it may have replaced one that led to the directory
-			parent.close()
+		if isRefusal(err) {
+			refused.add(err)
+		} else if err != nil {
+			return refused.join(stopped(err))
 		}
 	}
-	for _, h := range slices.Backward(dirs) { // now that nothing more is written in them
+	for _, h := range slices.Backward(t.dirs) { // now that nothing more is written in them
 		if err := top.Chtimes(h.Name, time.Time{}, h.ModTime); err != nil {
-			return err
+			refused.add(err)
 		}
 	}
-	return nil
+	return refused.join(nil)
+}
+
+// A tree is a directory that is being unpacked.
+type tree struct {
+	parent  lastDir
+	dirs    []*tar.Header
+	leftOut string // the last directory that failed, with a slash; its entries follow it
+}
+
+func (t *tree) unpack(h *tar.Header, contents io.Reader) error {
+	h.Name = filepath.Clean(h.Name) // so that its directory and its last part name the same file as the whole
+	if t.leftOut != "" && strings.HasPrefix(h.Name, t.leftOut) {
+		return nil
+	}
+	if err := t.parent.enter(filepath.Dir(h.Name)); err != nil {
+		t.parent.close()
+		return fmt.Errorf("%s: %w", filepath.Join(t.parent.top.Name(), h.Name), cmp.Or(errors.Unwrap(err), err))
+	}
+	err := unpackEntry(t.parent.root, filepath.Base(h.Name), h, contents)
+	switch {
+	case h.Typeflag == tar.TypeSymlink: // it may have replaced one that led to the directory
+		t.parent.close()
+	case h.Typeflag == tar.TypeDir && err != nil: // a symlink in its place must not be written through
+		t.leftOut = h.Name + "/"
+	case h.Typeflag == tar.TypeDir:
+		t.dirs = append(t.dirs, h)
+	}
+	return err
 }
 
 // A lastDir keeps a directory below top open for as long as the entries are in it.
@@ -212,7 +241,7 @@ func unpackEntry(root *os.Root, name string, h *tar.Header, contents io.Reader) 
 	switch {
 	case h.Typeflag != tar.TypeDir:
 		err = unpackFile(root, name, old, h, contents)
-	case old == nil:
+	case old == nil: // it stays open to its owner, or a later copy could replace no file in it
 		err = root.Mkdir(name, fs.FileMode(h.Mode).Perm()|0o700)
 	}
 	if err != nil {
