@@ -80,7 +80,8 @@ func (b *builder) configure(m tosandboxd.ConfigureSandbox) (proto.OK, error) {
 		if anyWritable(granted) {
 			s.latch.write.Close()
 		}
-		if _, revoked := tosandboxd.Revoked(s.grants, granted); revoked {
+		_, revoked := tosandboxd.Revoked(s.grants, granted)
+		if revoked || s.job != "" && tosandboxd.Replaced(s.grants, granted) { // a job is started again
 			s.kill()
 		} else if err := b.connect(s); err != nil {
 			log.Printf("sandbox %d: %v", s.id, err)

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hermesd/privsep/mounts"
+	"hermesd/privsep"
 	"hermesd/privsep/proto"
 	"hermesd/privsep/proto/tosandboxd"
 )
@@ -29,7 +29,8 @@ func (b *builder) claimSandbox(m tosandboxd.ClaimSandbox) (current bool, err err
 	}
 	for i, p := range l.places {
 		covered := slices.ContainsFunc(l.places[i+1:], func(on place) bool { return proto.Below(p.Target, on.Target) })
-		if p.from != "" && p.Kind != "hermesd" && !covered && !s.hasInPlace(p) {
+		inner := slices.ContainsFunc(l.places[:i], func(on place) bool { return proto.Below(p.Target, on.Target) })
+		if p.from != "" && p.Kind != "hermesd" && !covered && !s.hasInPlace(p, inner) {
 			return false, nil
 		}
 	}
@@ -38,11 +39,24 @@ func (b *builder) claimSandbox(m tosandboxd.ClaimSandbox) (current bool, err err
 }
 
 // hasInPlace reports whether a mount's target still leads to its source. A command in another sandbox can
-// rename a directory on the way, and the mount goes with it.
-func (s *sandbox) hasInPlace(p place) bool {
+// rename a directory on the way, and the mount goes with it. Links are followed as a build follows them,
+// unless the target is inside another mount, where such a command could have made one.
+func (s *sandbox) hasInPlace(p place, inner bool) bool {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	if inner {
+		how.Resolve |= unix.RESOLVE_NO_SYMLINKS
+	}
 	target, err := openOf(s.init, func(proc string) (*os.File, error) {
-		target, _, err := mounts.OpenBeneath(proc+"/root", p.Target[1:], unix.O_PATH)
-		return target, err
+		root, err := os.OpenFile(proc+"/root", unix.O_PATH, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer root.Close()
+		fd, err := unix.Openat2(privsep.Fd(root), p.Target, &how)
+		if err != nil {
+			return nil, err
+		}
+		return os.NewFile(uintptr(fd), p.Target), nil
 	})
 	if err != nil {
 		return false

@@ -41,6 +41,9 @@ func (b *builder) extendSandbox(m tosandboxd.ExtendSandbox) (tosandboxd.Sandbox,
 func (s *sandbox) extend(l *layout) (*os.File, error) {
 	s.extending.Lock()
 	defer s.extending.Unlock()
+	if tosandboxd.Replaced(s.grants, l.grants) { // to cover the old source would take it from running commands
+		return nil, errors.New("the source of a mount was replaced")
+	}
 	if s.extendErr == nil {
 		s.extendErr = s.attachMissing(l)
 	}

@@ -158,7 +158,7 @@ func (l *layout) list() []tosandboxd.Mount {
 		list = []tosandboxd.Mount{{Target: "/", Kind: "image", Source: l.image.name, Writable: true}}
 	}
 	for _, p := range l.places {
-		p.Identity = ""
+		p.Found = tosandboxd.Found{}
 		if p.tried {
 			p.Kind = "try"
 		}

@@ -108,7 +108,8 @@ func (l *layout) makeMountPoint(p place, earlier []place) error {
 	case l.image != nil:
 		return clearPath(l.root, p.Target[1:], p.file)
 	case err == nil && info.IsDir() == p.file:
-		return errors.New("of it and its source in terminal.mounts, one is a file and one a directory")
+		return errors.New("of it and its source in terminal.mounts, one is a file and one a directory; " +
+			"choose another target or, if the source was of the other kind before, run hermesctl profile stop")
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	case proto.Below(p.Target, "/usr"):

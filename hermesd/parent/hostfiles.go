@@ -114,7 +114,7 @@ func stamp(info fs.FileInfo) uint64 {
 		return 0
 	}
 	st := info.Sys().(*syscall.Stat_t)
-	sum := sha256.Sum256(fmt.Append(nil, st.Dev, st.Ino, st.Size, st.Ctim))
+	sum := sha256.Sum256(fmt.Append(nil, st.Dev, st.Ino, st.Uid, st.Gid, st.Size, st.Ctim))
 	return binary.BigEndian.Uint64(sum[:])
 }
 

@@ -32,7 +32,10 @@ func (d *daemon) hostTree(m toparent.CloneHostTree) (toparent.HostTree, error) {
 		return toparent.HostTree{}, err
 	}
 	defer source.Close()
-	reply := toparent.HostTree{RootOwned: st.Uid == 0, Identity: fmt.Sprint(st.Dev, st.Ino, st.Uid, st.Gid)}
+	reply := toparent.HostTree{RootOwned: st.Uid == 0, Identity: fmt.Sprint(st.Dev, st.Ino)}
+	if !reply.RootOwned {
+		reply.Owner = fmt.Sprint(st.Uid, ":", st.Gid)
+	}
 	block := d.state.block(m.Profile)
 	if block == 0 { // control only asks whether it could be mounted
 		return reply, nil

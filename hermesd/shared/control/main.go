@@ -42,6 +42,7 @@ func main() {
 		},
 		"worker": {
 			privsep.Note(c.profiles.Idle),
+			privsep.From(c.profiles.FollowMounts),
 			privsep.From(c.cron.SetWakeup),
 
 			privsep.From(c.bots.BindBot),

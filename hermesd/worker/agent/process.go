@@ -68,6 +68,9 @@ func (as *Agents) agentSandbox(where toinit.Where, home privacy.Home) (*gate.San
 // outdated reports whether the agent would be started otherwise for a turn.
 func (c *conversation) outdated(t Turn) bool {
 	was := c.policy
+	if len(was.Grants) > 0 {
+		c.box.FollowMounts()
+	}
 	now := c.agents.host.Policy()
 	if !reflect.DeepEqual(was.Agent, now.Agent) || was.Image != now.Image || was.Persistent != now.Persistent {
 		return true

@@ -23,6 +23,9 @@ type Job struct {
 }
 
 func (g *Gate) startJob(m tosecretd.StartJob) (*Job, error) {
+	if err := g.followMounts(m.Name); err != nil {
+		return nil, err
+	}
 	started, err := privsep.Call(g.proc.Peer("secretd"), m)
 	if err != nil {
 		return nil, err

@@ -64,6 +64,14 @@ func (g *Gate) changeHomes(request proto.Request[proto.OK]) error {
 	return err
 }
 
+// followMounts is [pool.Pool.FollowMounts] for work that goes on while control is away.
+func (g *Gate) followMounts(job string) error {
+	if err := g.pool.FollowMounts(job); !errors.Is(err, privsep.ErrGone) {
+		return err
+	}
+	return nil
+}
+
 // pooled returns what is behind a handle, which may be nil.
 func (s *Sandbox) pooled() *pool.Sandbox {
 	if s == nil {
@@ -89,6 +97,10 @@ func (s *Sandbox) HasLeftovers() bool { return len(s.box.Leftovers()) > 0 }
 
 // Extend gives it the mounts that were granted since it was built.
 func (s *Sandbox) Extend(granted []tosandboxd.Mount) error { return s.box.Extend(granted) }
+
+// FollowMounts brings the policy up to date with the sources of the mounts. If one is refused, the
+// policy stays as it is, and so does the sandbox.
+func (s *Sandbox) FollowMounts() { _ = s.gate.pool.FollowMounts("") }
 
 // ListenForTools returns the listener that bridges in the sandbox connect to.
 func (s *Sandbox) ListenForTools() (*os.File, error) { return s.box.ListenForTools() }

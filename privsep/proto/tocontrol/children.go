@@ -16,6 +16,13 @@ type SetWakeup struct {
 // Idle tells control that a worker has had nothing to do for its idle timeout.
 type Idle struct{}
 
+// FollowMounts, from a worker, has control see to it that the mounts of a job, or with none those of the
+// profile's own sandboxes, are of what is at their sources now. A new policy comes before the reply.
+type FollowMounts struct {
+	proto.Returns[proto.OK]
+	Job string
+}
+
 // WakeAssignee asks control to start a profile. The reply is nil if it is busy for now.
 type WakeAssignee struct {
 	proto.Returns[*toboard.KanbanTerms]

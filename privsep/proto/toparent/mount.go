@@ -22,7 +22,8 @@ type CloneHostTree struct {
 type HostTree struct {
 	Mount     *os.File `json:"-"`
 	RootOwned bool
-	Identity  string // its device, inode and owner
+	Identity  string // its device and inode
+	Owner     string // the uid:gid that is mapped; empty if root owns it
 }
 
 // CloneImage asks for a detached, read-only mount of an image's files.

@@ -40,8 +40,14 @@ type Mount struct {
 	Kind     string `json:"kind"`
 	Source   string `json:"source,omitempty"`
 	Writable bool   `json:"writable"`
-	// Identity differs once the source is another file.
-	Identity string `json:"identity,omitempty"`
+	Found    Found  `json:"found,omitzero"`
+}
+
+// Found is what was at the source of a host mount.
+type Found struct {
+	Identity   string // differs once the source is another file
+	Owner      string // the uid:gid that is mapped; empty if root owns it
+	WouldWrite bool   // the mount is read-only just because root owns it
 }
 
 // A Furnishing is something of the host's that sandboxes see: a mount, or a credential file.
@@ -81,6 +87,26 @@ func Revoked(mounted, granted []Mount) (Mount, bool) {
 }
 
 func (m Mount) allowedBy(grant Mount) bool {
-	grant.Writable = grant.Writable && m.Writable
-	return grant == m
+	switch {
+	case !m.sameEntry(grant):
+		return false
+	case m.Found.Identity != grant.Found.Identity: // a new file at the path takes no right to the old one away
+		return !m.Writable || grant.Writable || grant.Found.WouldWrite
+	case m.Found.Owner != "" && m.Found.Owner != grant.Found.Owner:
+		return false
+	}
+	return !m.Writable || grant.Writable
+}
+
+// Replaced reports whether one of a sandbox's mounts is now granted with another file or owner at its source.
+func Replaced(mounted, granted []Mount) bool {
+	return slices.ContainsFunc(mounted, func(m Mount) bool { return slices.ContainsFunc(granted, m.replacedBy) })
+}
+
+func (m Mount) replacedBy(grant Mount) bool {
+	return m.sameEntry(grant) && (m.Found.Identity != grant.Found.Identity || m.Found.Owner != grant.Found.Owner)
+}
+
+func (m Mount) sameEntry(other Mount) bool {
+	return m.Target == other.Target && m.Kind == other.Kind && m.Source == other.Source
 }

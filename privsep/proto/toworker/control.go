@@ -30,6 +30,7 @@ type ConfigureWorker struct {
 	Image        string // an ID; empty for the host's /usr
 	Tasks        []toremote.Task
 	Grants       []tosandboxd.Mount
+	WithMounts   []string            // the jobs that have host mounts; "" stands for the profile's own sandboxes
 	Env          []string            // terminal.env
 	Bound        []tosecretd.Binding // the credentials that have placeholders
 	Containers   ContainerPolicy

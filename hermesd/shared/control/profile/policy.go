@@ -35,6 +35,7 @@ type Policy struct {
 
 	own        map[string]string // the values in Env
 	serverWide bool              // its files are the server's, and no profile's
+	owners     map[string]string // if set, whom the source of each mount may belong to, apart from root
 }
 
 // Learn takes from the parent what compiling must know of the host.

@@ -37,6 +37,7 @@ type Profile struct {
 	oauth     atomic.Bool  // its secretd may be renewing a token
 	stopGrace atomic.Int64 // the worker's terminal.stop_grace, in nanoseconds
 	watched   atomic.Pointer[watchedPolicy]
+	mounted   atomic.Pointer[mountedPolicy]
 	locals    sync.Map // see Local
 }
 

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"hermesd/hermesd/shared/control/config"
 	"hermesd/hermesd/shared/control/config/jobspec"
 	"hermesd/privsep"
 	"hermesd/privsep/proto"
@@ -81,7 +80,7 @@ func (p *Profile) configureSandboxd(pol *Policy, needs secretNeeds) (provision, 
 	given := summarise(m)
 	p.revokeMounts(given.mounts[""])
 	if _, err := privsep.Call(sandboxd, m); err != nil {
-		return provision{}, err
+		return provision{}, halfConfigured{err}
 	}
 	p.provision = given
 	p.provision.to = sandboxd
@@ -109,7 +108,7 @@ func (p *Profile) sandboxShare(pol *Policy, needs secretNeeds, clone bool) (tosa
 		sandbox.TmpMB = job.TmpMB
 		m.Jobs = append(m.Jobs, sandbox)
 	}
-	if m.Grants, err = p.hostFiles(pol.Terminal, needs.jobs, clone); err != nil {
+	if m.Grants, err = p.hostFiles(pol, needs.jobs, clone); err != nil {
 		return m, err
 	}
 	for _, name := range p.imageNames(pol) {
@@ -142,7 +141,8 @@ func (p *Profile) imageNames(pol *Policy) []string {
 }
 
 // hostFiles fetches the host mounts and the credential files.
-func (p *Profile) hostFiles(t config.Terminal, jobs []jobspec.Job, clone bool) ([]tosandboxd.Furnishing, error) {
+func (p *Profile) hostFiles(pol *Policy, jobs []jobspec.Job, clone bool) ([]tosandboxd.Furnishing, error) {
+	t := pol.Terminal
 	var grants []tosandboxd.Furnishing
 	for _, job := range append([]jobspec.Job{{Mounts: t.Mounts}}, jobs...) {
 		for _, m := range job.Mounts {
@@ -151,7 +151,11 @@ func (p *Profile) hostFiles(t config.Terminal, jobs []jobspec.Job, clone bool) (
 				req.Profile = p.Name
 			}
 			tree, err := privsep.Call(p.set.Proc.Parent, req)
+			if err == nil {
+				err = pol.checkOwner(m.Source(), tree.Owner)
+			}
 			if err != nil {
+				tree.Mount.Close()
 				return grants, fmt.Errorf("%s: %w", cmp.Or(job.Name, "terminal.mounts"), err)
 			}
 			mount := tosandboxd.Mount{
@@ -159,8 +163,9 @@ func (p *Profile) hostFiles(t config.Terminal, jobs []jobspec.Job, clone bool) (
 				Kind:     "host",
 				Source:   m.Source(),
 				Writable: m.Writable && !tree.RootOwned,
-				Identity: tree.Identity,
+				Found:    tosandboxd.Found{Identity: tree.Identity, Owner: tree.Owner},
 			}
+			mount.Found.WouldWrite = m.Writable && tree.RootOwned
 			grant := tosandboxd.Furnishing{Job: job.Name, Mount: mount, Tree: tree.Mount, Checkpoint: m.Checkpoint}
 			grants = append(grants, grant)
 		}

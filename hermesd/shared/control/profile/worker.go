@@ -1,6 +1,9 @@
 package profile
 
 import (
+	"maps"
+	"slices"
+
 	"hermesd/privsep"
 	"hermesd/privsep/proto/toremote"
 	"hermesd/privsep/proto/toworker"
@@ -12,6 +15,7 @@ func (p *Profile) configureTerminal(pol *Policy, needs secretNeeds, worker *priv
 	if err != nil {
 		return err
 	}
+	mounted := newMountedPolicy(pol, needs, given)
 	t := pol.Terminal
 	settings := toworker.ConfigureWorker{
 		Timeout:      t.Timeout,
@@ -24,6 +28,7 @@ func (p *Profile) configureTerminal(pol *Policy, needs secretNeeds, worker *priv
 		MaxSandboxes: t.MaxSandboxes,
 		Image:        given.images[t.Image],
 		Grants:       given.mounts[""],
+		WithMounts:   slices.Sorted(maps.Keys(mounted.sources)),
 		Containers:   toworker.ContainerPolicy{Limits: pol.Limits, TmpMB: pol.Tmp().MB, Image: t.Image, Tasks: t.Tasks},
 		Env:          t.Env,
 		Bound:        pol.Secrets.Bound(),
@@ -44,6 +49,9 @@ func (p *Profile) configureTerminal(pol *Policy, needs secretNeeds, worker *priv
 		settings.Tasks = append(settings.Tasks, toremote.Task{ID: task.ID, Image: given.images[task.Image]})
 	}
 	p.stopGrace.Store(int64(t.StopGrace))
-	_, err = privsep.Call(worker, settings)
-	return err
+	if _, err := privsep.Call(worker, settings); err != nil {
+		return halfConfigured{err}
+	}
+	p.mounted.Store(mounted)
+	return nil
 }

@@ -104,7 +104,7 @@ func (p *Pool) Configure(policy toworker.ConfigureWorker) {
 		switch {
 		case revoked: // sandboxd has ended it
 			delete(p.shared, at)
-		case now != s.Spec || sameSlot != at || !kept:
+		case now != s.Spec || sameSlot != at || !kept || tosandboxd.Replaced(s.Mounted(), policy.Grants):
 			p.supersede(s)
 		}
 	}
@@ -180,6 +180,10 @@ func (p *Pool) List() (built []*Sandbox) {
 
 // Acquire returns a sandbox for a command, until Release or Finish.
 func (p *Pool) Acquire(want Request) (*Sandbox, error) {
+	followed, err := p.followFor(want)
+	if err != nil && !errors.Is(err, privsep.ErrGone) { // commands go on while control is away
+		return nil, err
+	}
 	s, isNew, err := p.reserve(want)
 	if err != nil {
 		return nil, err
@@ -197,7 +201,7 @@ func (p *Pool) Acquire(want Request) (*Sandbox, error) {
 	}
 	if s.failure != nil {
 		p.Release(s)
-		return nil, fmt.Errorf("%s: %w", cmp.Or(s.Machine.Backend, "cannot build the sandbox"), s.failure)
+		return p.afterFailure(want, s, followed)
 	}
 	granted, kept := p.grantsFor(s)
 	if isNew || !kept || s.Remote != nil {
@@ -214,6 +218,23 @@ func (p *Pool) Acquire(want Request) (*Sandbox, error) {
 		return p.Acquire(want)
 	}
 	return s, nil
+}
+
+// afterFailure finds out whether a build failed because the source of a mount went meanwhile. followed is
+// the grants from before the build.
+func (p *Pool) afterFailure(want Request, s *Sandbox, followed []tosandboxd.Mount) (*Sandbox, error) {
+	failure := fmt.Errorf("%s: %w", cmp.Or(s.Machine.Backend, "cannot build the sandbox"), s.failure)
+	now, err := p.followFor(want)
+	switch {
+	case errors.Is(err, privsep.ErrGone):
+		return nil, fmt.Errorf("%w; the source of a mount may have been replaced while control is away; try again",
+			failure)
+	case err != nil:
+		return nil, err
+	case tosandboxd.Replaced(followed, now):
+		return p.Acquire(want)
+	}
+	return nil, failure
 }
 
 // grantsFor returns the host's files that a sandbox should have, and whether it is kept.
