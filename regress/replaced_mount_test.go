@@ -116,6 +116,30 @@ func TestAChatSeesAReplacedSource(t *testing.T) {
 	alice.asks(terminal("cat /mnt/README")).says("deployed anew")
 }
 
+func TestAJobStartsWithAReplacedSource(t *testing.T) {
+	const server = `import json, sys
+for line in sys.stdin:
+    m = json.loads(line)
+    result = {
+        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
+            "serverInfo": {"name": "reader", "version": "1"}},
+        "tools/list": {"tools": [{"name": "read", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": open("/opt/repo/README").read()}]},
+    }.get(m["method"])
+    if result:
+        print(json.dumps({"jsonrpc": "2.0", "id": m["id"], "result": result}), flush=True)
+`
+	d, srv := startWithMounts(t)
+	p := d.profile("p", "mcp_servers.reader",
+		`{command: python3, args: [/opt/repo/server.py], mounts: ["`+srv+`/repo:/opt/repo"]}`)
+	p.sh("true").ok()
+	check(t, os.RemoveAll(srv+"/repo"))
+	p.sh("true").ok() // the mount is not theirs
+	writeFile(t, srv+"/repo/server.py", server)
+	deploy(t, srv+"/repo", "deployed anew", mountOwner)
+	p.tool("mcp_reader_read").ok().says("deployed anew")
+}
+
 func TestASpareServesAMountBehindALink(t *testing.T) {
 	d, srv := startWithMounts(t)
 	p := d.profile("coder", "terminal.mounts", "["+srv+"/repo:/var/run/repo]")
