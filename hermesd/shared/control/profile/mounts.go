@@ -87,6 +87,8 @@ func (s *Set) FollowMounts(worker *privsep.Chan, m tocontrol.FollowMounts) (prot
 
 // sourcesDiffer reports whether a source of a job's is no longer what is mounted, or cannot be had.
 func (p *Profile) sourcesDiffer(job string) bool {
+	p.looking.Lock()
+	defer p.looking.Unlock()
 	mounted := p.mounted.Load()
 	if mounted == nil {
 		return false

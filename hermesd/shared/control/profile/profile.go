@@ -38,7 +38,8 @@ type Profile struct {
 	stopGrace atomic.Int64 // the worker's terminal.stop_grace, in nanoseconds
 	watched   atomic.Pointer[watchedPolicy]
 	mounted   atomic.Pointer[mountedPolicy]
-	locals    sync.Map // see Local
+	looking   sync.Mutex // held for a look at the sources, so that no worker fills the channel to the parent
+	locals    sync.Map   // see Local
 }
 
 // Worker returns the worker that has the policy. The caller holds the lock, and has called Run.
