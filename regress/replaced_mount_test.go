@@ -150,3 +150,24 @@ func TestASpareServesAMountBehindALink(t *testing.T) {
 	check(t, unix.Fstat(int(namespace.Fd()), &spare))
 	p.shIn("--fresh", "test -e /run/repo/README && stat -L -c %i /proc/self/ns/pid").prints(fmt.Sprint(spare.Ino))
 }
+
+func TestACommandCannotMoveAnotherUsersDirectoryIntoAMount(t *testing.T) {
+	d, srv := startWithMounts(t)
+	onHost(t, srv+"/repo", "mkdir -p ours/data theirs").ok()
+	deploy(t, srv+"/repo/theirs/data", "private", mountOwner+1)
+	deploy(t, srv+"/repo/uploads", "granted", mountOwner+1)
+	check(t, os.Chmod(srv+"/repo/theirs/data", 0o700))
+	outer := "[" + srv + "/repo:/repo:rw, " + srv
+	p := d.profile("coder", "terminal.mounts", outer+"/repo/ours/data:/data, "+srv+"/repo/uploads:/uploads]")
+	p.sh("cat /uploads/README; mv /repo/uploads /repo/moved").fails().says("granted", "cannot move")
+	p.ctl("config", "set", "terminal.mounts", outer+"/repo/theirs/data:/data]").fails().says("could have moved it")
+
+	p.sh("cd /repo; mv ours aside && mv theirs ours").ok()
+	p.ctl("profile", "stop").ok()
+	p.sh("cat /data/README").fails().says("could have moved it", "read-only").neverSays("private")
+
+	// The same holds for the mount of a job.
+	p.set("terminal.mounts", "["+srv+"/repo:/repo:rw]")
+	p.ctl("config", "set", "mcp_servers.reader", `{command: cat, mounts: ["`+srv+`/repo/ours/data:/data"]}`)
+	p.sh("true").fails().says("could have moved it")
+}

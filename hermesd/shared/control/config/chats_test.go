@@ -21,7 +21,7 @@ func chatsOf(t *testing.T, root, own, env string) (*Chats, diag.Report) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mount := func(string, string) (bool, error) { return false, nil }
+	mount := func(string, string) (string, error) { return "", nil }
 	return c.Chats(ChatEnv{File: ".env", Own: file.Values(), Provisions: Provisions{Mount: mount}}, &report), report
 }
 

@@ -53,7 +53,7 @@ func (t *Terminal) need(v layered.Value, what string, err error) {
 
 // Provisions answers for what a sandbox is to be given. A nil function accepts anything.
 type Provisions struct {
-	Mount          func(root, path string) (rootOwned bool, err error)
+	Mount          func(root, path string) (owner string, err error) // owner is as in [jobspec.Owned]
 	Image          func(name string) error
 	CredentialFile func(profile, path string) error
 }
@@ -233,6 +233,7 @@ func checkMounts(c *Config, report *diag.Report) {
 			"a profile may have at most %d mounts and credential files", tosandboxd.MaxGrants)
 		return
 	}
+	var owned []jobspec.Owned
 	for i := range t.Mounts {
 		m := &t.Mounts[i]
 		v := m.Item
@@ -246,11 +247,15 @@ func checkMounts(c *Config, report *diag.Report) {
 		if slices.ContainsFunc(t.Mounts[:i], func(other jobspec.Mount) bool { return other.Target == m.Target }) {
 			v.Fail("%s is the target of two mounts", m.Target)
 		} else if c.host.Mount != nil {
-			rootOwned, err := c.host.Mount(m.Root, m.Path)
+			owner, err := c.host.Mount(m.Root, m.Path)
 			t.need(v, m.Source(), err)
-			if rootOwned && m.Writable {
+			if err == nil && owner == "" && m.Writable {
 				v.Warn("%s belongs to root, so it is read-only; give it another owner", m.Source())
 			}
+			owned = append(owned, jobspec.Owned{Mount: *m, Owner: owner})
 		}
+	}
+	for _, m := range owned {
+		t.need(m.Item, m.Source(), m.CheckNesting(owned))
 	}
 }

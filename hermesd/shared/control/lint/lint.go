@@ -94,9 +94,9 @@ func (m *Machine) Host(getenv layered.Getenv) config.Host {
 			return nil, config.ErrNotTheServer
 		},
 		Provisions: config.Provisions{
-			Mount: func(root, below string) (bool, error) {
+			Mount: func(root, below string) (string, error) {
 				m.skip("the sources of mounts", path.Join(root, below))
-				return false, nil
+				return "unknown", nil
 			},
 			Image: func(name string) error {
 				m.skip("images", name)

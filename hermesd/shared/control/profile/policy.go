@@ -67,9 +67,9 @@ func (s *Set) Learn(setup tochild.Setup) {
 // hostResources checks, while the configuration is compiled, that what it names is there.
 func (s *Set) hostResources() config.Provisions {
 	return config.Provisions{
-		Mount: func(root, path string) (bool, error) {
+		Mount: func(root, path string) (string, error) {
 			tree, err := privsep.Call(s.Proc.Parent, toparent.CloneHostTree{Root: root, Path: path})
-			return tree.RootOwned, err
+			return tree.Owner, err
 		},
 		CredentialFile: func(profile, path string) error {
 			_, err := privsep.Call(s.Proc.Parent, toparent.ReadCredentialFile{Profile: profile, Path: path})

@@ -144,6 +144,7 @@ func (p *Profile) imageNames(pol *Policy) []string {
 func (p *Profile) hostFiles(pol *Policy, jobs []jobspec.Job, clone bool) ([]tosandboxd.Furnishing, error) {
 	t := pol.Terminal
 	var grants []tosandboxd.Furnishing
+	var owned []jobspec.Owned
 	for _, job := range append([]jobspec.Job{{Mounts: t.Mounts}}, jobs...) {
 		for _, m := range job.Mounts {
 			req := toparent.CloneHostTree{Root: m.Root, Path: m.Path, Writable: m.Writable, Seat: job.Seat}
@@ -168,6 +169,12 @@ func (p *Profile) hostFiles(pol *Policy, jobs []jobspec.Job, clone bool) ([]tosa
 			mount.Found.WouldWrite = m.Writable && tree.RootOwned
 			grant := tosandboxd.Furnishing{Job: job.Name, Mount: mount, Tree: tree.Mount, Checkpoint: m.Checkpoint}
 			grants = append(grants, grant)
+			owned = append(owned, jobspec.Owned{Mount: m, Owner: tree.Owner})
+		}
+	}
+	for _, m := range owned {
+		if err := m.CheckNesting(owned); err != nil {
+			return grants, err
 		}
 	}
 	if len(grants)+len(t.CredentialFiles) > tosandboxd.MaxGrants {
