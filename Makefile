@@ -209,7 +209,7 @@ KILLS  ?= 1000
 FRAMES ?= 1000
 soak:
 	@rc/need build test
-	$(GO) test -trimpath -count=1 -timeout 0 -v -parallel 4 -run '^Test(Kills|Rogue|Disk|Neighbours)' ./regress -seed $(SEED) -kills $(KILLS) -frames $(FRAMES)
+	CGO_ENABLED=0 $(GO) test -trimpath -count=1 -timeout 0 -v -parallel 4 -run '^Test(Kills|Rogue|Disk|Neighbours)' ./regress -seed $(SEED) -kills $(KILLS) -frames $(FRAMES)
 
 LINTER = GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" golangci-lint run --allow-parallel-runners
 lint:
