@@ -132,9 +132,32 @@ func TestDiskFloor(t *testing.T) {
 	p.sh(`mkdir big; exec 3>big/file; rm big/file; while head -c 1M /dev/zero >&3; do sleep 0.03; done; sleep 600`).
 		exits(proto.StatusFailed)
 	regains()
+	eventually(t, "each stop is recorded", func() bool { return stops(p) >= 4 })
 	if stops(p) != 4 || stops(neighbour) > 0 || !alive(worker) {
 		t.Errorf("coder was stopped %d times, and its neighbour %d", stops(p), stops(neighbour))
 	}
+}
+
+func TestDiskStopIsRecordedOnceThereIsRoom(t *testing.T) {
+	d := onSmallDisk(t, "", memoryDisk).start()
+	p := d.profile("coder")
+	p.background(`echo running; until [ -e go ]; do sleep 0.1; done; cat /dev/zero >big; sleep 600`)
+	worker := d.processes(p.name)["worker"].PID
+	d.awaitReserve()
+	reserve, err := os.Open(d.root + "/reserve") // so giving it up frees nothing yet
+	check(t, err)
+	defer reserve.Close()
+	page := os.Getpagesize()
+	for pad := ""; len(readFile(t, p.path("logs/audit.jsonl")))%page < page-300; pad += "x" { // until no record fits
+		p.sh("true " + pad).ok()
+	}
+	writeFile(t, p.path("workspace/go"), "")
+	eventually(t, "it is stopped", func() bool { return !alive(worker) })
+	p.ctl("profile", "stop") // which waits for the first attempt at the record, and is refused for its own
+	check(t, reserve.Close())
+	eventually(t, "the stop is recorded", func() bool {
+		return strings.Contains(fmt.Sprint(p.audit("profile")), "daemon.min_free")
+	})
 }
 
 // TestDiskFloorBlamesOne has a profile write at the bottom of a deep tree, and later another program.

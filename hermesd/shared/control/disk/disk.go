@@ -16,6 +16,7 @@ import (
 	"hermesd/privsep"
 	"hermesd/privsep/lib/diskspace"
 	"hermesd/privsep/proto"
+	"hermesd/privsep/proto/toaudit"
 	"hermesd/privsep/proto/tocontrol"
 	"hermesd/privsep/proto/toparent"
 	"hermesd/privsep/proto/tosandboxd"
@@ -39,10 +40,11 @@ type Guard struct {
 	profiles *profile.Set
 	logs     Logs
 
-	started chan struct{} // tells Watch that a profile runs
-	holds   holds
-	growth  growthWatch
-	reserve sync.Mutex // held while the reserve changes
+	started   chan struct{} // tells Watch that a profile runs
+	holds     holds
+	growth    growthWatch
+	unwritten unwritten
+	reserve   sync.Mutex // held while the reserve changes
 
 	mu     sync.Mutex
 	quotas map[string]quota
@@ -56,12 +58,13 @@ type quota struct {
 // New subscribes the guard to the profiles.
 func New(profiles *profile.Set, logs Logs) *Guard {
 	g := &Guard{
-		profiles: profiles,
-		logs:     logs,
-		started:  make(chan struct{}, 1),
-		holds:    holds{names: map[string]bool{}},
-		growth:   growthWatch{accounts: map[*profile.Profile]*account{}, slots: make(chan struct{}, maxMeasurements)},
-		quotas:   map[string]quota{},
+		profiles:  profiles,
+		logs:      logs,
+		started:   make(chan struct{}, 1),
+		holds:     holds{names: map[string]bool{}},
+		growth:    growthWatch{accounts: map[*profile.Profile]*account{}, slots: make(chan struct{}, maxMeasurements)},
+		unwritten: unwritten{events: map[string][]toaudit.Event{}},
+		quotas:    map[string]quota{},
 	}
 	profiles.Subscribe(profile.Hooks{
 		Prepare: g.setQuota,
@@ -86,6 +89,7 @@ func (g *Guard) configureWorker(p *profile.Profile, _ *profile.Policy, m *towork
 
 func (g *Guard) forget(p *profile.Profile) {
 	g.growth.forget(p)
+	g.unwritten.forget(p.Name)
 	g.setHold(p.Name, false)
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -149,7 +153,8 @@ func (g *Guard) Watch() {
 		var next <-chan time.Time
 		running := g.profiles.Running()
 		settled := g.PublishHolds()
-		if len(running) > 0 || len(g.heldDirs()) > 0 || !settled {
+		recorded := g.writeRecords()
+		if len(running) > 0 || len(g.heldDirs()) > 0 || !settled || !recorded {
 			next = time.After(g.lookAtDisk(running))
 		}
 		select {
@@ -173,14 +178,15 @@ func (g *Guard) lookAtDisk(running []*profile.Profile) time.Duration {
 	}
 	g.followGrowth(running, room, began)
 	if !g.growth.aboutToJudge() { // or the profile that fills the disk would take the reserve too
-		g.tendReserve()
+		g.tendReserve(room.Short())
 	}
 	return min(max(floor.Reach(room), shortestPause), longestPause)
 }
 
 // tendReserve gives the reserve up once the disk is full, and takes it back when there is room.
-// Its bytes are random, so that no file system stores them in less.
-func (g *Guard) tendReserve() {
+// Its bytes are random, so that no file system stores them in less. Without judged, nobody has yet
+// looked for who fills the disk, and the reserve is kept.
+func (g *Guard) tendReserve(judged bool) {
 	g.reserve.Lock()
 	defer g.reserve.Unlock()
 	room, err := g.Room()
@@ -193,7 +199,7 @@ func (g *Guard) tendReserve() {
 	case size == 0 && room.Free >= room.Floor+2*reserveSize:
 		data = make([]byte, reserveSize)
 		_, _ = rand.Read(data)
-	case size == 0 || room.Free >= reserveSize:
+	case size == 0 || room.Free >= reserveSize || !judged:
 		return
 	}
 	if sealed, err := privsep.Seal(data); err == nil { // on a disk that takes nothing, all else says so

@@ -190,12 +190,12 @@ func (g *Guard) stopForRoom(name, reason string) {
 	if err := p.Halt("the profile kept growing while the disk had less room than daemon.min_free"); err != nil {
 		log.Printf("%s: %v", name, err)
 	}
-	g.tendReserve()
-	// The hold and the record may each have needed the reserve, and may fail even so.
+	g.tendReserve(true)
+	// The hold and the records may each have needed the reserve. If they fail even so, Watch tries again.
 	g.PublishHolds()
-	_ = g.profiles.Record(name, toaudit.Event{Kind: "profile", Reason: reason})
-	_ = g.profiles.Record(name, toaudit.Event{
+	g.unwritten.add(name, toaudit.Event{Kind: "profile", Reason: reason}, toaudit.Event{
 		Kind: toaudit.LimitKind, Key: string(toaudit.DiskLimit),
 		Reason: "out of disk space: the profile was stopped at the limit of daemon.min_free",
 	})
+	g.writeRecords()
 }
