@@ -187,7 +187,8 @@ func TestCheckChangesNothing(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, "")
 	run(t, d.hermesd("-n")).prints("configuration OK").
-		says("checked: the managed file: "+d.managed+"\n", "not checked: the state directory: "+d.root+" does not exist")
+		says("checked: the managed file: "+d.managed+"\n",
+			"not checked: the state directory: "+d.root+" does not exist")
 	check(t, os.Mkdir(d.dir+"/empty", 0o755))
 	run(t, d.hermesd("-n", "-r", d.dir+"/empty")).prints("configuration OK").says("/empty is empty")
 	writeFile(t, d.managed, "egress:\n  alow: [a.test]\n")
