@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -36,6 +37,9 @@ func TestMain(m *testing.M) {
 	log.SetPrefix("regress: ")
 	if os.Geteuid() != 0 {
 		log.Fatal("these tests need root: run sudo make test")
+	}
+	if signal.Ignored(unix.SIGHUP) { // as by nohup; what the tests start must not inherit that
+		signal.Notify(make(chan os.Signal, 1), unix.SIGHUP)
 	}
 	run := installAndEnter
 	if os.Getenv(insideVar) != "" {
