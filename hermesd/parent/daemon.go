@@ -40,6 +40,8 @@ type daemon struct {
 	mountRoots mountRoots
 	lasting    atomic.Pointer[jail.Process] // the latest helper whose role is lasting
 
+	joining sync.Mutex // held while a shared child joins the others; take it before mu
+
 	mu     sync.Mutex
 	shared map[string]*jail.Process // by role
 	units  map[string]*unit         // by profile

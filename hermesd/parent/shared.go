@@ -32,12 +32,7 @@ func (d *daemon) startShared(r role) (*jail.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.mu.Lock()
-	first := d.shared[r.name] == nil
-	d.shared[r.name] = c
-	d.mu.Unlock()
-
-	err = d.wire(nil, func(a, b *jail.Process) bool { return a == c || b == c })
+	first, err := d.join(c)
 	if err == nil && !first {
 		err = d.ctx.Err() // stopAll may have missed it
 	}
@@ -50,6 +45,19 @@ func (d *daemon) startShared(r role) (*jail.Process, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// join connects a shared child to the other shared children, and reports whether it is its role's first.
+// They join one at a time. Otherwise two that restart together would be given two channels, and each
+// could keep the one that the other has closed.
+func (d *daemon) join(c *jail.Process) (first bool, err error) {
+	d.joining.Lock()
+	defer d.joining.Unlock()
+	d.mu.Lock()
+	first = d.shared[c.Role] == nil
+	d.shared[c.Role] = c
+	d.mu.Unlock()
+	return first, d.wire(nil, func(a, b *jail.Process) bool { return a == c || b == c })
 }
 
 // setToWork tells a shared child that it has all its channels, if it waits to hear that.
