@@ -16,6 +16,7 @@ import (
 	"hermesd/egressd/credential"
 	"hermesd/egressd/held"
 	"hermesd/egressd/modelapi/jsonscan"
+	"hermesd/privsep/lib/display"
 )
 
 const (
@@ -127,7 +128,7 @@ func (r *Request) parse(header http.Header, body []byte) requestFields {
 
 func tokensIn(text int64) int64 { return (text + bytesPerToken - 1) / bytesPerToken }
 
-func clipName(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxName)], "") }
+func clipName(name string) string { return display.Cut(name, maxName) }
 
 // requestFields is what is found in a request's body. Some servers take its keys in any case.
 type requestFields struct {
