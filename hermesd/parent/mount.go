@@ -32,15 +32,15 @@ func (d *daemon) hostTree(m toparent.CloneHostTree) (toparent.HostTree, error) {
 		return toparent.HostTree{}, err
 	}
 	defer source.Close()
-	reply := toparent.HostTree{RootOwned: st.Uid == 0, Identity: fmt.Sprint(st.Dev, st.Ino)}
-	if !reply.RootOwned {
+	reply := toparent.HostTree{Identity: fmt.Sprint(st.Dev, st.Ino)}
+	if st.Uid != 0 {
 		reply.Owner = fmt.Sprint(st.Uid, ":", st.Gid)
 	}
 	block := d.state.block(m.Profile)
 	if block == 0 { // control only asks whether it could be mounted
 		return reply, nil
 	}
-	if reply.RootOwned {
+	if reply.RootOwned() {
 		reply.Mount, err = jail.CloneMapped(d.libexec, source, false, nil, nil)
 		return reply, err
 	}

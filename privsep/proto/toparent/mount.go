@@ -20,11 +20,13 @@ type CloneHostTree struct {
 
 // A HostTree is a detached mount. What root owns is read-only, whatever was asked.
 type HostTree struct {
-	Mount     *os.File `json:"-"`
-	RootOwned bool
-	Identity  string // its device and inode
-	Owner     string // the uid:gid that is mapped; empty if root owns it
+	Mount    *os.File `json:"-"`
+	Identity string   // its device and inode
+	Owner    string   // the uid:gid that is mapped; empty if root owns it
 }
+
+// RootOwned reports whether root owns the source.
+func (t HostTree) RootOwned() bool { return t.Owner == "" }
 
 // CloneImage asks for a detached, read-only mount of an image's files.
 type CloneImage struct {

@@ -163,10 +163,10 @@ func (p *Profile) hostFiles(pol *Policy, jobs []jobspec.Job, clone bool) ([]tosa
 				Target:   m.Target,
 				Kind:     "host",
 				Source:   m.Source(),
-				Writable: m.Writable && !tree.RootOwned,
+				Writable: m.Writable && !tree.RootOwned(),
 				Found:    tosandboxd.Found{Identity: tree.Identity, Owner: tree.Owner},
 			}
-			mount.Found.WouldWrite = m.Writable && tree.RootOwned
+			mount.Found.WouldWrite = m.Writable && tree.RootOwned()
 			grant := tosandboxd.Furnishing{Job: job.Name, Mount: mount, Tree: tree.Mount, Checkpoint: m.Checkpoint}
 			grants = append(grants, grant)
 			owned = append(owned, jobspec.Owned{Mount: m, Owner: tree.Owner})
